@@ -1,1 +1,18 @@
-//! Placeholder.
+//! Harvester's image bundles: what they list, what their archives hold, and how they reach a node.
+//!
+//! Archives are streamed, never held in memory. Progress goes to callbacks; nothing here prints. Blocking work runs on
+//! tokio's blocking pool and ends soon after its future is dropped.
+
+mod archive;
+mod bundle;
+mod download;
+mod error;
+mod extract;
+mod needs;
+mod repository;
+
+pub use bundle::Bundle;
+pub use download::Progress;
+pub use error::Error;
+pub use needs::Missing;
+pub use repository::Repository;

@@ -1,0 +1,133 @@
+//! Feeds a large file to blocking code, across broken connections.
+
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
+
+use bytes::{Buf, Bytes};
+use futures::TryStreamExt;
+use serde::Serialize;
+use tokio::{
+    sync::mpsc,
+    time::{Instant, sleep, timeout},
+};
+
+use crate::{Error, Repository};
+
+/// A connection that is silent for this long is replaced.
+const SILENCE: Duration = Duration::from_secs(30);
+const PAUSE: Duration = Duration::from_secs(2);
+const QUEUED_CHUNKS: usize = 4;
+
+/// How much of a file has been read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct Progress {
+    pub bytes: u64,
+    /// Absent when the server does not say.
+    pub total: Option<u64>,
+}
+
+/// What happens during a download.
+pub(crate) enum Step<'a> {
+    Advanced(Progress),
+    Retrying(&'a Error),
+}
+
+pub(crate) struct Download<'a> {
+    pub(crate) file: &'a Repository,
+    /// The first byte wanted.
+    pub(crate) offset: u64,
+    /// How long it may go on without a new byte.
+    pub(crate) patience: Duration,
+}
+
+/// The blocking end of a download. Its reads fail once the download's future is gone.
+pub(crate) struct Incoming {
+    /// `None` marks the end of the file, which a closed channel could not.
+    chunks: mpsc::Receiver<Option<Bytes>>,
+    current: Option<Bytes>,
+}
+
+impl Read for Incoming {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.current.as_ref().is_some_and(Bytes::is_empty) {
+            self.current = self.chunks.blocking_recv().ok_or_else(|| io::Error::other("the download was given up"))?;
+        }
+        self.current.as_mut().map_or(Ok(0), |chunk| chunk.reader().read(buffer))
+    }
+}
+
+impl Download<'_> {
+    /// Runs `consume` on a blocking thread. Unless its error wraps an [`Error`], the file's content takes the blame.
+    pub(crate) async fn feed<T: Send + 'static>(
+        mut self,
+        mut observe: impl FnMut(Step),
+        consume: impl FnOnce(Incoming) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Error> {
+        let (sender, chunks) = mpsc::channel(QUEUED_CHUNKS);
+        let consumer = tokio::task::spawn_blocking(|| consume(Incoming { chunks, current: Some(Bytes::new()) }));
+        let (mut total, mut advanced) = (None, Instant::now());
+        loop {
+            match self.attempt(&sender, &mut total, &mut advanced, &mut observe).await {
+                Ok(()) => break,
+                Err(error) if error.may_pass() && advanced.elapsed() < self.patience => observe(Step::Retrying(&error)),
+                Err(error) => return Err(error),
+            }
+            sleep(pause(self.patience)).await;
+        }
+        let outcome = timeout(self.patience, consumer).await.map_err(|_| self.stalled())?;
+        let outcome = outcome.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
+        outcome.map_err(|error| error.downcast().unwrap_or_else(|error| self.blame(&error)))
+    }
+
+    /// Sends the rest of the file over one connection. A consumer that has left ends it early, with its own verdict.
+    async fn attempt(
+        &mut self,
+        sender: &mpsc::Sender<Option<Bytes>>,
+        total: &mut Option<u64>,
+        advanced: &mut Instant,
+        observe: &mut impl FnMut(Step),
+    ) -> Result<(), Error> {
+        let silence = SILENCE.min(self.patience);
+        let mut body = self.file.within(silence, self.file.open(self.offset)).await?;
+        if total.zip(body.total).is_some_and(|(before, now)| before != now) {
+            return Err(Error::invalid(self.file, "its size changed during the download"));
+        }
+        *total = total.or(body.total);
+        let mut position = body.start;
+        loop {
+            let mut chunk = self.file.within(silence, body.chunks.try_next()).await?;
+            if let Some(chunk) = &mut chunk {
+                let seen = self.offset.saturating_sub(position).min(chunk.len() as u64);
+                position += chunk.len() as u64;
+                chunk.advance(seen as usize);
+                if chunk.is_empty() {
+                    continue;
+                }
+                self.offset = position;
+            }
+            let ended = chunk.is_none();
+            let sent = timeout(self.patience, sender.send(chunk)).await.map_err(|_| self.stalled())?;
+            if ended || sent.is_err() {
+                return Ok(());
+            }
+            *advanced = Instant::now();
+            observe(Step::Advanced(Progress { bytes: self.offset, total: *total }));
+        }
+    }
+
+    fn stalled(&self) -> Error {
+        Error::Stalled { location: self.file.to_string(), patience: self.patience }
+    }
+
+    fn blame(&self, error: &io::Error) -> Error {
+        let verdict = if error.kind() == io::ErrorKind::UnexpectedEof { "truncated" } else { "bad" };
+        Error::invalid(self.file, format!("{verdict} archive: {error}"))
+    }
+}
+
+/// The time between two attempts.
+pub(crate) fn pause(patience: Duration) -> Duration {
+    PAUSE.min(patience / 20)
+}

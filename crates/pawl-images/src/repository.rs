@@ -1,0 +1,151 @@
+//! Where a bundle lives: a web server or a folder.
+
+use std::{
+    fmt,
+    io::SeekFrom,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use reqwest::{Method, Response, StatusCode, Url, header::RANGE};
+use tokio::io::AsyncSeekExt;
+use tokio_util::io::ReaderStream;
+
+use crate::Error;
+
+const TEXT_LIMIT: usize = 1 << 20;
+const DEADLINE: Duration = Duration::from_secs(30);
+const FILE_CHUNK: usize = 512 << 10;
+
+/// An unpacked Harvester ISO, or any other tree of files. It displays without the credentials of its URL.
+#[derive(Clone)]
+pub struct Repository(Place);
+
+#[derive(Clone)]
+enum Place {
+    Web(Url),
+    Disk(PathBuf),
+}
+
+/// A file that is being read.
+pub(crate) struct Body {
+    /// Where `chunks` begins. A server that ignores ranges begins at 0, whatever was asked.
+    pub(crate) start: u64,
+    /// The size of the whole file.
+    pub(crate) total: Option<u64>,
+    pub(crate) chunks: BoxStream<'static, Result<Bytes, Error>>,
+}
+
+impl Repository {
+    /// Takes an `http` or `https` URL, or else a path.
+    pub fn new(location: &str) -> Self {
+        match Url::parse(location) {
+            Ok(url) if matches!(url.scheme(), "http" | "https") => Self(Place::Web(url)),
+            _ => Self(Place::Disk(location.into())),
+        }
+    }
+
+    /// Reads a UTF-8 file of at most 1 MiB, in one attempt of at most 30 s. An empty `path` is the location itself.
+    pub async fn read(&self, path: &str) -> Result<String, Error> {
+        let file = self.join(path);
+        let bytes = file.within(DEADLINE, async {
+            let (mut body, mut bytes) = (file.open(0).await?, Vec::new());
+            while let Some(chunk) = body.chunks.try_next().await? {
+                bytes.extend_from_slice(&chunk);
+                if bytes.len() > TEXT_LIMIT {
+                    return Err(Error::invalid(&file, "larger than the limit of 1 MiB"));
+                }
+            }
+            Ok(bytes)
+        });
+        String::from_utf8(bytes.await?).map_err(|_| Error::invalid(&file, "not UTF-8 text"))
+    }
+
+    /// The location of a file below this one.
+    pub(crate) fn join(&self, path: &str) -> Self {
+        let mut joined = self.clone();
+        for part in path.split('/').filter(|part| !part.is_empty()) {
+            match &mut joined.0 {
+                Place::Web(url) => {
+                    drop(url.path_segments_mut().expect("an http URL has a path").pop_if_empty().push(part))
+                }
+                Place::Disk(path) => path.push(part),
+            }
+        }
+        joined
+    }
+
+    /// Starts to read the file at this location from `offset`.
+    pub(crate) async fn open(&self, offset: u64) -> Result<Body, Error> {
+        let url = match &self.0 {
+            Place::Web(url) => url,
+            Place::Disk(path) => return open_file(path, offset).await.map_err(Error::file(path)),
+        };
+        let response = self.request(Method::GET, url, offset).await?;
+        let start = if response.status() == StatusCode::PARTIAL_CONTENT { offset } else { 0 };
+        let total = response.content_length().map(|rest| start + rest);
+        let file = self.clone();
+        Ok(Body { start, total, chunks: response.bytes_stream().map_err(move |error| file.network(error)).boxed() })
+    }
+
+    /// Fails `work` on this file when it takes longer than `limit`.
+    pub(crate) async fn within<T>(
+        &self,
+        limit: Duration,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let silent = || Error::Network { location: self.to_string(), cause: format!("no answer for {limit:?}") };
+        tokio::time::timeout(limit, work).await.map_err(|_| silent())?
+    }
+
+    async fn request(&self, method: Method, url: &Url, offset: u64) -> Result<Response, Error> {
+        // The only failure is that a provider is installed already.
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let mut client = reqwest::Client::builder();
+        if url.scheme() == "http" {
+            // Plain HTTP must work in an image that has no certificate store.
+            client = client.tls_certs_only([]);
+        }
+        let mut request = client.build().map_err(|error| self.network(error))?.request(method, url.clone());
+        if offset > 0 {
+            request = request.header(RANGE, format!("bytes={offset}-"));
+        }
+        let response = request.send().await.map_err(|error| self.network(error))?;
+        match response.status() {
+            status if status.is_success() => Ok(response),
+            status => Err(Error::Status { location: self.to_string(), status }),
+        }
+    }
+
+    fn network(&self, error: reqwest::Error) -> Error {
+        let error = error.without_url();
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        Error::Network { location: self.to_string(), cause: causes.last().unwrap_or(&error).to_string() }
+    }
+}
+
+async fn open_file(path: &Path, start: u64) -> std::io::Result<Body> {
+    let mut file = tokio::fs::File::open(path).await?;
+    let total = Some(file.metadata().await?.len());
+    if start > 0 {
+        file.seek(SeekFrom::Start(start)).await?;
+    }
+    Ok(Body { start, total, chunks: ReaderStream::with_capacity(file, FILE_CHUNK).map_err(Error::file(path)).boxed() })
+}
+
+impl fmt::Display for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Place::Web(url) => write!(f, "{}{}", url.origin().ascii_serialization(), url.path()),
+            Place::Disk(path) => path.display().fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for Repository {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
