@@ -1,0 +1,1 @@
+# Functions for every pipeline.
