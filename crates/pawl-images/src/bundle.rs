@@ -4,7 +4,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use pawl_phases::{image::normalise, yaml};
 use serde::Deserialize;
 
-use crate::{Error, Repository};
+use crate::{Error, Missing, Repository};
 
 const METADATA: &str = "bundle/metadata.yaml";
 const ARCHIVE_LIMIT: usize = 100;
@@ -89,6 +89,11 @@ impl Archive {
         let images =
             parse_list(&list.location.read("").await?).map_err(|cause| Error::invalid(&list.location, cause))?;
         Ok(Self { group, file, list, images })
+    }
+
+    /// The images of the list that are not among `held`.
+    pub(crate) fn absent_from(&self, held: &[String]) -> Vec<Missing> {
+        self.images.iter().filter_map(|image| Missing::among(held, image, true)).collect()
     }
 }
 

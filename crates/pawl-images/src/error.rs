@@ -18,6 +18,15 @@ pub enum Error {
     /// The bytes of an archive arrived, but whatever consumes them stopped.
     #[error("{location}: no progress for {patience:?} in storing it")]
     Stalled { location: String, patience: Duration },
+    /// `ctr` failed, or containerd does not hold what it should.
+    #[error("containerd: {0}")]
+    Containerd(String),
+    /// A check failed before anything was changed.
+    #[error("{0}")]
+    Refused(String),
+    /// What has been loaded so far left the disk too full.
+    #[error("{0}")]
+    DiskFilled(String),
 }
 
 impl Error {

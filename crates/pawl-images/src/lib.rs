@@ -7,12 +7,18 @@ mod archive;
 mod bundle;
 mod download;
 mod error;
+mod event;
 mod extract;
 mod needs;
+mod preload;
 mod repository;
+mod verify;
 
 pub use bundle::Bundle;
 pub use download::Progress;
 pub use error::Error;
+pub use event::Event;
 pub use needs::Missing;
+pub use preload::{Loaded, Preload};
 pub use repository::Repository;
+pub use verify::{Report, Verdict, verify};

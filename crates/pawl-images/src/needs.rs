@@ -8,11 +8,11 @@ use semver::{Version, VersionReq};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Bundle, Error};
+use crate::{Bundle, Error, Repository};
 
 static LISTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/images");
 
-pub(crate) const RELEASE_FILE: &str = "harvester-release.yaml";
+const RELEASE_FILE: &str = "harvester-release.yaml";
 
 /// An image that should be there and is not.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -31,6 +31,12 @@ struct List {
     when: BTreeMap<String, VersionReq>,
     blocking: Vec<String>,
     expected: Vec<String>,
+}
+
+/// Reads a repository's release file. A version stays text, even a commit that looks like a number.
+pub(crate) async fn read_release(repository: &Repository) -> Result<Value, Error> {
+    let text = repository.read(RELEASE_FILE).await?;
+    yaml::verbatim(&text).map_err(|error| Error::invalid(repository.join(RELEASE_FILE), error))
 }
 
 impl Bundle {

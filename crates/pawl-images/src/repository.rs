@@ -9,7 +9,10 @@ use std::{
 
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
-use reqwest::{Method, Response, StatusCode, Url, header::RANGE};
+use reqwest::{
+    Method, Response, StatusCode, Url,
+    header::{CONTENT_LENGTH, RANGE},
+};
 use tokio::io::AsyncSeekExt;
 use tokio_util::io::ReaderStream;
 
@@ -69,7 +72,7 @@ impl Repository {
         for part in path.split('/').filter(|part| !part.is_empty()) {
             match &mut joined.0 {
                 Place::Web(url) => {
-                    drop(url.path_segments_mut().expect("an http URL has a path").pop_if_empty().push(part))
+                    url.path_segments_mut().expect("an http URL has a path").pop_if_empty().push(part);
                 }
                 Place::Disk(path) => path.push(part),
             }
@@ -90,6 +93,17 @@ impl Repository {
         Ok(Body { start, total, chunks: response.bytes_stream().map_err(move |error| file.network(error)).boxed() })
     }
 
+    /// The size of the file at this location, if the server tells.
+    pub(crate) async fn size(&self) -> Result<Option<u64>, Error> {
+        match &self.0 {
+            Place::Web(url) => {
+                let response = self.within(DEADLINE, self.request(Method::HEAD, url, 0)).await?;
+                Ok(response.headers().get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok()))
+            }
+            Place::Disk(path) => Ok(Some(tokio::fs::metadata(path).await.map_err(Error::file(path))?.len())),
+        }
+    }
+
     /// Fails `work` on this file when it takes longer than `limit`.
     pub(crate) async fn within<T>(
         &self,
@@ -102,6 +116,7 @@ impl Repository {
 
     async fn request(&self, method: Method, url: &Url, offset: u64) -> Result<Response, Error> {
         // The only failure is that a provider is installed already.
+        #[expect(deprecated, reason = "kube uses ring, and a second provider would be a second TLS library")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let mut client = reqwest::Client::builder();
         if url.scheme() == "http" {

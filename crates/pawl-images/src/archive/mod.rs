@@ -51,6 +51,13 @@ pub(crate) struct Checked {
     pub(crate) indexes: Vec<(&'static str, Vec<u8>)>,
 }
 
+impl Checked {
+    /// The names of all its images.
+    pub(crate) fn names(&self) -> Vec<String> {
+        self.images.iter().flat_map(|image| image.names.iter().cloned()).collect()
+    }
+}
+
 /// Checks every image of an archive against its digests. `layer` may read each file that could be a layer, decompressed.
 pub(crate) fn check<V: Visitor>(
     compressed: impl Read,

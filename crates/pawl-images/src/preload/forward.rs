@@ -1,0 +1,81 @@
+//! Passes an archive on to `ctr` while it is being checked.
+//!
+//! `ctr` takes a corrupt layer without complaint, and takes a stream that ends between two files for a whole one. So
+//! the files that name the images are kept back until every digest has passed. Without them it creates nothing,
+//! wherever the stream stops, even if pawl is killed.
+
+use std::io::{self, BufWriter, Write};
+
+use tar::{Builder, EntryType, Header};
+
+use crate::{
+    Error,
+    archive::{Checked, Visitor},
+};
+
+const BLOCK: usize = 512;
+const BUFFER: usize = 64 << 10;
+
+pub(super) struct Forward<W: Write> {
+    tar: Builder<BufWriter<Pipe<W>>>,
+    /// The padding that the last file still needs.
+    owed: usize,
+}
+
+impl<W: Write> Forward<W> {
+    pub(super) fn to(pipe: W) -> Self {
+        Self { tar: Builder::new(BufWriter::with_capacity(BUFFER, Pipe(pipe))), owed: 0 }
+    }
+
+    /// Sends what was kept back, and ends the stream.
+    pub(super) fn release(mut self, checked: &Checked) -> io::Result<()> {
+        for (name, bytes) in &checked.indexes {
+            self.file(name, bytes.len() as u64)?.write_all(bytes)?;
+        }
+        self.pad()?;
+        self.tar.into_inner()?.flush()
+    }
+
+    fn pad(&mut self) -> io::Result<()> {
+        self.tar.get_mut().write_all(&[0; BLOCK][..std::mem::take(&mut self.owed)])
+    }
+}
+
+impl<W: Write> Visitor for Forward<W> {
+    const OPENS_LAYERS: bool = false;
+
+    fn file(&mut self, path: &str, size: u64) -> io::Result<Box<dyn Write + '_>> {
+        self.pad()?;
+        self.tar.append_data(&mut header(EntryType::Regular, size), path, io::empty())?;
+        self.owed = (size.wrapping_neg() % BLOCK as u64) as usize;
+        Ok(Box::new(self.tar.get_mut()))
+    }
+
+    fn link(&mut self, path: &str, target: &str) -> io::Result<()> {
+        self.pad()?;
+        let relative = "../".repeat(path.matches('/').count()) + target;
+        self.tar.append_link(&mut header(EntryType::Symlink, 0), path, relative)
+    }
+}
+
+fn header(kind: EntryType, size: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_size(size);
+    header.set_mode(0o444);
+    header
+}
+
+/// Marks its errors as containerd's, not the archive's.
+struct Pipe<W>(W);
+
+impl<W: Write> Write for Pipe<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(bytes).map_err(|error| Error::Containerd(format!("ctr stopped reading: {error}")))?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
