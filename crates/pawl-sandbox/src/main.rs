@@ -1,1 +1,66 @@
-fn main() {}
+//! The sandbox's command line: the demo, and a cluster to work in by hand.
+
+mod demo;
+
+use std::ffi::OsStr;
+
+use anyhow::Result;
+use clap::{Parser, ValueEnum};
+use pawl_sandbox::{Release, Sandbox, Seed};
+
+/// A throwaway Kubernetes API server that plays a Harvester or Rancher cluster.
+#[derive(Parser)]
+enum Command {
+    /// Upgrade a cluster, kill pawl in the middle of a write, resume, and count what was stored
+    Demo,
+    /// Start a cluster, print the environment to work in, and keep it running until interrupted
+    Up {
+        #[arg(default_value = "minor")]
+        path: UpgradePath,
+    },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum UpgradePath {
+    /// Harvester v1.7.1 to v1.8.1
+    Legacy,
+    /// Harvester v1.8.0 to v1.8.1
+    Patch,
+    /// Harvester v1.8.1 to v1.9.0
+    Minor,
+    /// Rancher v2.8.0 to v2.8.1, with two downstream clusters
+    Rancher,
+    /// An empty API server
+    Bare,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    match Command::parse() {
+        Command::Demo => demo::run().await,
+        Command::Up { path } => up(path).await,
+    }
+}
+
+async fn up(path: UpgradePath) -> Result<()> {
+    let sandbox = Sandbox::start(match path {
+        UpgradePath::Legacy => Seed::legacy(),
+        UpgradePath::Patch => Seed::patch(),
+        UpgradePath::Minor => Seed::minor(),
+        UpgradePath::Rancher => Seed::rancher(Release::rancher(8, 0), Release::rancher(8, 1)),
+        UpgradePath::Bare => Seed::bare(),
+    })
+    .await?;
+    let helm = sandbox.world.seed.to.helm.path().await?;
+    for (name, value) in sandbox.environment() {
+        println!("export {name}={}", quoted(&value));
+    }
+    println!("export PATH={}:\"$PATH\"", quoted(helm.with_file_name("").as_os_str()));
+    println!("export KUBECONFIG={}", quoted(sandbox.kubeconfig("shell", None).await?.as_os_str()));
+    eprintln!("The cluster is up. Paste the lines above into another shell; Ctrl-C removes everything.");
+    Ok(tokio::signal::ctrl_c().await?)
+}
+
+fn quoted(value: &OsStr) -> String {
+    format!("'{}'", value.to_string_lossy().replace('\'', r"'\''"))
+}

@@ -1,0 +1,20 @@
+//! Certificates and HTTP clients.
+
+use anyhow::Result;
+
+/// A self-signed certificate for the loopback address.
+pub(crate) fn loopback_identity() -> Result<rcgen::CertifiedKey<rcgen::KeyPair>> {
+    Ok(rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?)
+}
+
+pub(crate) fn client_builder() -> reqwest::ClientBuilder {
+    // An error only says that a provider is installed already.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+    reqwest::Client::builder()
+}
+
+/// A client that trusts one certificate and ignores the user's proxy settings.
+pub(crate) fn direct_client(ca: &str) -> Result<reqwest::Client> {
+    let ca = reqwest::Certificate::from_pem(ca.as_bytes())?;
+    Ok(client_builder().no_proxy().http1_only().tls_certs_only([ca]).build()?)
+}
