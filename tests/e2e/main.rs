@@ -1,1 +1,4 @@
-//! End-to-end tests: the real binary against a real etcd, kube-apiserver and Helm.
+//! End-to-end tests. Each one has a sandbox to itself: see `docs/sandbox.md`.
+
+mod harness;
+mod sandbox;

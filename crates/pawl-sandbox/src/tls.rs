@@ -7,9 +7,14 @@ pub(crate) fn loopback_identity() -> Result<rcgen::CertifiedKey<rcgen::KeyPair>>
     Ok(rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()])?)
 }
 
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but it is the provider that kube brings")]
+pub(crate) fn provider() -> rustls::crypto::CryptoProvider {
+    rustls::crypto::ring::default_provider()
+}
+
 pub(crate) fn client_builder() -> reqwest::ClientBuilder {
     // An error only says that a provider is installed already.
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = provider().install_default();
     reqwest::Client::builder()
 }
 

@@ -15,7 +15,8 @@ use crate::tasks::{Tasks, reply};
 pub(super) async fn start(world: &World, tasks: &Tasks) -> Result<()> {
     let identity = crate::tls::loopback_identity()?;
     let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-    let tls = rustls::ServerConfig::builder()
+    let tls = rustls::ServerConfig::builder_with_provider(crate::tls::provider().into())
+        .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(vec![identity.cert.der().clone()], key)?;
     let nodes = world.seed.nodes;
