@@ -1,1 +1,88 @@
 # Functions for every pipeline.
+
+# --- Editing. Unlike jq, jaq refuses to assign under a missing parent; these do not.
+
+def put_at($path; $value):
+  if $path == [] then $value
+  else (. // (if $path[0] | isnumber then [] else {} end)) | .[$path[0]] |= put_at($path[1:]; $value)
+  end;
+
+# Sets a path, creating its parents. `value` sees the whole input.
+def put(target; value): value as $value | reduce path(target) as $path (.; put_at($path; $value));
+
+# Sets a path only where it is absent or null.
+def put_default(target; value): if target == null then put(target; value) else . end;
+
+# Removes a path, if it is there.
+def drop(target): reduce path(target) as $path (.; if getpath($path[:-1]) == null then . else delpaths([$path]) end);
+
+# Edits a string that holds YAML. If the content stays the same, so does the text, comments included.
+def within_yaml(change): ((. // "" | fromyaml) // {}) as $old | ($old | change) as $new | if $new == $old then . else $new | toyaml end;
+
+# --- Reading.
+
+def is_in($list): . as $wanted | any($list[]; . == $wanted);
+
+def ref: [.metadata.namespace // empty, .metadata.name] | join("/");
+
+def deleting: .metadata.deletionTimestamp != null;
+
+# The condition of this type, or null. Cluster API v1beta2 keeps its older conditions apart.
+def condition($type): first((.status.conditions[]?, .status.deprecated.v1beta1.conditions[]?) | select(.type == $type)) // null;
+
+def holds($type): condition($type).status == "True";
+
+def condition_text: "\(.type)=\(.status)" + ([.reason, .message] | map(select(. != null and . != "") | ": \(.)") | add // "");
+
+# The value of a Setting of Rancher or Harvester.
+def setting: if (.value // "") != "" then .value else .default // "" end;
+
+# Seconds from a timestamp to `$now`.
+def age($now): ($now | fromdate) - fromdate;
+
+# --- Versions and images.
+
+# [major, minor], which compares as it should; null for what is not a version.
+def line: version | if . then [.major, .minor] else null end;
+
+def image_tag: image | split("@")[0] | split(":")[-1];
+
+def container_image: .spec.template.spec.containers[0].image;
+
+# --- Clauses. Each gives true, or the reason why not.
+
+def expect($holds; reason): if $holds == true then true else reason end;
+
+# True if there is no output, and otherwise the list of the outputs.
+def none(reasons): [reasons] | expect(. == []; .);
+
+# Whether a Deployment, DaemonSet or StatefulSet runs only its current template, with every pod available.
+def rolled_out:
+  (.status // {}) as $status
+  | (if .kind == "DaemonSet" then
+       [$status.desiredNumberScheduled, $status.updatedNumberScheduled, $status.numberAvailable, $status.currentNumberScheduled]
+     else [.spec.replicas, $status.updatedReplicas, $status.availableReplicas, $status.replicas]
+     end | map(. // 0)) as [$wanted, $updated, $available, $all]
+  | if . == null then "it does not exist"
+    elif $status.observedGeneration != .metadata.generation then "its controller has not seen generation \(.metadata.generation) yet"
+    elif $updated < $wanted then "\($updated) of \($wanted) pods are updated"
+    elif $all > $updated then "\($all - $updated) old pods are still there"
+    else expect($available >= $wanted; "\($available) of \($wanted) pods are available")
+    end;
+
+# --- Helm releases, as the list of revisions that a `release` source gives.
+
+def pending: (.status // "") | startswith("pending");
+
+def last_deployed: (map(select(.status == "deployed")) | last) // (map(select(.status == "superseded")) | last);
+
+def revision_text: "\(.namespace)/\(.release) revision \(.revision) is \(.status) at \(.version) (\(.description))";
+
+def deployed_at($version):
+  last
+  | if . == null then "the release does not exist"
+    else expect(.status == "deployed" and .version == $version; "expected \($version) deployed, but \(revision_text)")
+    end;
+
+# The chart's defaults under the release's values, as `helm get values --all` gives them.
+def computed_values: (.defaults // {}) * (.values // {});

@@ -1,7 +1,13 @@
 //! What the author of a pipeline writes: the model, its loading, expressions and diagnostics.
 
 pub mod image;
+pub mod jq;
+mod load;
+pub mod model;
+mod problem;
 mod version;
 pub mod yaml;
 
+pub use load::Pipeline;
+pub use problem::{Problem, Problems, unknown};
 pub use version::Version;

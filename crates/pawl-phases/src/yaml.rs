@@ -37,7 +37,7 @@ fn options(text: &str) -> Result<serde_saphyr::Options, Error> {
         // A snippet would quote the document, which may hold secrets.
         with_snippet: false,
         // A commit such as 1234e567 is text, not an infinite number.
-        reject_non_finite_typeless_float: false,
+        non_finite_float_policy: serde_saphyr::NonFiniteFloatPolicy::AsString,
         budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, max_nodes: MAX_NODES },
         alias_limits: serde_saphyr::alias_limits! { max_total_replayed_events: MAX_NODES },
     })

@@ -1,0 +1,75 @@
+//! A failed request, and what may be concluded from it.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) struct ApiError {
+    /// The HTTP status, or `None` if no answer arrived.
+    pub(crate) code: Option<u16>,
+    message: String,
+    pub(crate) retry_after: Duration,
+    /// The answer is about one object, so its kind is served at this version.
+    names_object: bool,
+}
+
+impl ApiError {
+    pub(crate) fn unanswered(error: impl Into<anyhow::Error>) -> Self {
+        Self { code: None, message: format!("{:#}", error.into()), retry_after: Duration::ZERO, names_object: false }
+    }
+
+    /// From an error reply, which a proxy or an unknown path gives as plain text rather than as a Status.
+    pub(crate) fn answered(code: u16, body: &[u8], retry_after: Duration) -> Self {
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let message = status["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
+        let names_object = status["details"]["name"].is_string();
+        Self { code: Some(code), message: message.trim().into(), retry_after, names_object }
+    }
+
+    pub(crate) fn is(&self, code: u16) -> bool {
+        self.code == Some(code)
+    }
+
+    /// The path itself is unknown: the kind is not served at this version.
+    pub(crate) fn unserved(&self) -> bool {
+        self.is(404) && !self.names_object
+    }
+
+    pub(crate) fn may_pass(&self) -> bool {
+        match self.code {
+            None => !self.message.contains("invalid peer certificate"),
+            Some(408 | 409 | 410 | 429 | 500 | 502..=504) => true,
+            // The kind has moved to another version, or an admission webhook says that the object is busy.
+            Some(_) => self.unserved() || (self.denied() && self.message.contains("in progress")),
+        }
+    }
+
+    /// The write was certainly not stored. After any other error, it may have been.
+    pub(crate) fn refused(&self) -> bool {
+        matches!(self.code, Some(400..=407 | 409..=499)) || self.message.contains("failed calling webhook")
+    }
+
+    /// RBAC said no, as opposed to admission.
+    pub(crate) fn not_permitted(&self) -> bool {
+        self.is(403) && self.message.contains(" cannot ") && !self.denied()
+    }
+
+    pub(crate) fn dry_run_unsupported(&self) -> bool {
+        self.is(400) && self.message.contains("does not support dry run")
+    }
+
+    fn denied(&self) -> bool {
+        self.message.contains("denied the request")
+    }
+}
+
+impl fmt::Display for ApiError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.code {
+            Some(code) => write!(f, "the API server answered {code}: {}", self.message),
+            None => write!(f, "no answer from the API server: {}", self.message),
+        }
+    }
+}

@@ -1,0 +1,163 @@
+//! Every request to the API server. Each is made once, with a deadline: retrying is the caller's decision.
+//!
+//! Lists and watches are plain requests too. kube's `watcher` puts no deadline on a list and drops `Retry-After`.
+
+mod address;
+mod discovery;
+mod error;
+mod read;
+
+use std::cell::{Cell, RefCell};
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::{HeaderValue, Method, Response};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
+
+pub(crate) use self::address::{Address, Selection};
+pub(crate) use self::discovery::{Served, split};
+pub(crate) use self::error::ApiError;
+pub(crate) use self::read::{Listing, Update};
+use crate::journal::Permit;
+
+/// Longer than the 30 s that an admission webhook may take.
+const DEADLINE: Duration = Duration::from_secs(40);
+/// For how long after a broken connection the API server must say that it is ready.
+const RESTART: Duration = Duration::from_secs(60);
+
+/// A request that changes one object.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Request {
+    Create(Value),
+    Replace(Value),
+    JsonPatch { operations: Vec<Value>, status: bool },
+    MergePatch(Value),
+    Delete { preconditions: Value },
+}
+
+pub(crate) struct Cluster {
+    client: kube::Client,
+    pub(crate) url: String,
+    discovered: RefCell<discovery::Documents>,
+    broken_at: Cell<Option<Instant>>,
+}
+
+impl Cluster {
+    pub(crate) fn new(mut config: kube::Config) -> anyhow::Result<Self> {
+        // kube would silently repeat a write after a 503, and one that had landed would then look like a conflict.
+        config.default_retry = false;
+        config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("pawl/", env!("CARGO_PKG_VERSION")))));
+        let url = config.cluster_url.to_string();
+        Ok(Self { client: config.try_into()?, url, discovered: RefCell::default(), broken_at: Cell::default() })
+    }
+
+    /// Changes the cluster. Only the journal hands out a permit, and only after it has stored the intent.
+    pub(crate) async fn send(&self, _: Permit, target: &Address, request: &Request) -> Result<Value, ApiError> {
+        self.write(target, request, false).await
+    }
+
+    /// Asks what a write would store, and stores nothing.
+    pub(crate) async fn rehearse(&self, target: &Address, request: &Request) -> Result<Value, ApiError> {
+        self.write(target, request, true).await
+    }
+
+    /// Writes one of pawl's own records: a journal, its Secret or an Event.
+    pub(crate) async fn record(&self, target: &Address, request: &Request) -> Result<Value, ApiError> {
+        assert!(target.name.starts_with("pawl"), "{target} needs a permit");
+        self.write(target, request, false).await
+    }
+
+    /// Whether the caller may do what these `ResourceAttributes` describe.
+    pub(crate) async fn may(&self, attributes: Value) -> Result<bool, ApiError> {
+        let review = serde_json::json!({"spec": {"resourceAttributes": attributes}});
+        let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
+        Ok(self.call(Method::POST, path, Some(("application/json", review))).await?["status"]["allowed"] == true)
+    }
+
+    async fn write(&self, target: &Address, request: &Request, dry_run: bool) -> Result<Value, ApiError> {
+        let served = self.served(&target.resource, target.version.as_deref()).await?;
+        let served = served.ok_or_else(|| ApiError::answered(404, b"this kind is not served", Duration::ZERO))?;
+        let collection = served.path(target.namespace.as_deref());
+        let object = format!("{collection}/{}", address::encode(&target.name));
+        let (method, path, content_type, body) = match request.clone() {
+            Request::Create(body) => (Method::POST, collection, "application/json", body),
+            Request::Replace(body) => (Method::PUT, object, "application/json", body),
+            Request::MergePatch(body) => (Method::PATCH, object, "application/merge-patch+json", body),
+            Request::JsonPatch { operations, status } => {
+                let path = if status { object + "/status" } else { object };
+                (Method::PATCH, path, "application/json-patch+json", operations.into())
+            }
+            // A delete that has a body takes its options from the body alone.
+            Request::Delete { preconditions } => {
+                let dry_run = dry_run.then_some(["All"]);
+                let options = serde_json::json!({"preconditions": preconditions, "propagationPolicy": "Background", "dryRun": dry_run});
+                (Method::DELETE, object, "application/json", options)
+            }
+        };
+        let path =
+            format!("{path}?fieldManager=pawl&fieldValidation=Strict{}", if dry_run { "&dryRun=All" } else { "" });
+        self.call(method, &path, Some((content_type, body))).await.inspect_err(|error| self.note(error))
+    }
+
+    /// Forgets discovery when an error shows it to be out of date.
+    fn note(&self, error: &ApiError) {
+        if error.unserved() {
+            self.discovered.borrow_mut().clear();
+        }
+    }
+
+    async fn fetch(&self, path: &str) -> Result<Value, ApiError> {
+        self.call(Method::GET, path, None).await
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Option<(&str, Value)>) -> Result<Value, ApiError> {
+        let reply = async {
+            self.await_readiness().await?;
+            let bytes = self.open(method, path, body).await?.into_body().collect().await;
+            serde_json::from_slice(&bytes.map_err(ApiError::unanswered)?.to_bytes()).map_err(ApiError::unanswered)
+        };
+        timeout(DEADLINE, reply).await.map_err(ApiError::unanswered)?
+    }
+
+    /// An API server that has just restarted answers before it knows its CRDs and its RBAC. Its 404 and 403 would
+    /// be taken at their word, so after a broken connection nothing is asked until it says that it is ready.
+    async fn await_readiness(&self) -> Result<(), ApiError> {
+        if self.broken_at.get().is_some_and(|at| at.elapsed() < RESTART) {
+            match self.open(Method::GET, "/readyz", None).await {
+                Err(error) if error.code.is_none() => return Err(error),
+                Err(error) if !error.is(404) => {
+                    return Err(ApiError::answered(503, b"not ready yet", error.retry_after));
+                }
+                _ => self.broken_at.set(None),
+            }
+        }
+        Ok(())
+    }
+
+    /// Sends a request, and gives the reply if it is not an error.
+    #[expect(clippy::disallowed_methods, reason = "the one place from which requests leave")]
+    async fn open(&self, method: Method, path: &str, body: Option<(&str, Value)>) -> Result<Response<Body>, ApiError> {
+        tracing::debug!("{method} {path}");
+        let request = http::Request::builder().method(method).uri(path);
+        let request = match body {
+            Some((content_type, body)) => {
+                request.header(CONTENT_TYPE, content_type).body(body.to_string().into_bytes().into())
+            }
+            None => request.body(Body::empty()),
+        };
+        let reply = self.client.send(request.map_err(ApiError::unanswered)?).await.map_err(|error| {
+            self.broken_at.set(Some(Instant::now()));
+            ApiError::unanswered(anyhow::anyhow!("{}: {}", self.url, anyhow::Error::from(error).root_cause()))
+        })?;
+        if reply.status().is_success() {
+            return Ok(reply);
+        }
+        let seconds = reply.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
+        let code = reply.status().as_u16();
+        let body = reply.into_body().collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+        Err(ApiError::answered(code, &body, Duration::from_secs(seconds.unwrap_or(0))))
+    }
+}

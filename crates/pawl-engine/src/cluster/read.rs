@@ -1,0 +1,113 @@
+//! Gets, paged lists and watches.
+
+use std::time::Duration;
+
+use futures::stream::{self, LocalBoxStream};
+use futures::{AsyncBufReadExt, StreamExt, TryStreamExt};
+use http::Method;
+use http_body_util::BodyExt;
+use serde_json::Value;
+use tokio::time::{Instant, timeout};
+
+use super::address::encode;
+use super::{Address, ApiError, Cluster, DEADLINE, Selection};
+
+/// The server ends each watch after this long. One that outlives `DEADLINE` in silence is dead.
+const WATCH: Duration = Duration::from_secs(30);
+
+/// Where a list ended, and a watch can begin.
+pub(crate) struct Listing {
+    path: String,
+    resource_version: String,
+}
+
+pub(crate) enum Update {
+    Put(Value),
+    Gone(Value),
+}
+
+impl Cluster {
+    /// `None` means that the server said so: the object, or its whole kind, does not exist.
+    pub(crate) async fn get(&self, target: &Address) -> Result<Option<Value>, ApiError> {
+        let Some(served) = self.served(&target.resource, target.version.as_deref()).await? else { return Ok(None) };
+        if served.namespaced && target.namespace.is_none() {
+            return Err(ApiError::answered(400, b"this resource needs a namespace", Duration::ZERO));
+        }
+        let path = format!("{}/{}", served.path(target.namespace.as_deref()), encode(&target.name));
+        match self.fetch(&path).await.inspect_err(|error| self.note(error)) {
+            Err(error) if error.is(404) && !error.unserved() => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    /// Hands each object to `take`, a page at a time. `None` means that the kind is not served.
+    pub(crate) async fn list(
+        &self,
+        selection: &Selection,
+        mut take: impl FnMut(Value),
+    ) -> Result<Option<Listing>, ApiError> {
+        let Some(served) = self.served(&selection.resource, None).await? else { return Ok(None) };
+        let collection = served.path(selection.namespace.as_deref());
+        let path = format!("{collection}?{}", selection.query().trim_start_matches('&'));
+        let mut next = String::new();
+        loop {
+            let page = self.fetch(&format!("{path}&limit=250&continue={}", encode(&next))).await;
+            let mut page = page.inspect_err(|error| self.note(error))?;
+            for mut object in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
+                // The items of a list of built-in objects lack both.
+                object["apiVersion"] = served.api_version.as_str().into();
+                object["kind"] = served.kind.as_str().into();
+                take(object);
+            }
+            let text = |field: &str| page["metadata"][field].as_str().unwrap_or_default().to_owned();
+            next = text("continue");
+            if next.is_empty() {
+                return Ok(Some(Listing { path, resource_version: text("resourceVersion") }));
+            }
+        }
+    }
+
+    /// What happens after a list. It makes no request until it is polled, and after an error it must be dropped.
+    pub(crate) fn watch(&self, listing: Listing) -> LocalBoxStream<'_, Result<Update, ApiError>> {
+        let next = move |(mut listing, mut open): (Listing, Option<(LocalBoxStream<'static, _>, Instant)>)| async move {
+            loop {
+                let (lines, opened) = match &mut open {
+                    Some(open) => open,
+                    None => open.insert((self.open_watch(&listing).await?, Instant::now())),
+                };
+                let line: Option<std::io::Result<String>> =
+                    timeout(DEADLINE, lines.next()).await.map_err(ApiError::unanswered)?;
+                let Some(line) = line.transpose().map_err(ApiError::unanswered)? else {
+                    if opened.elapsed() < WATCH / 2 {
+                        return Err(ApiError::unanswered(anyhow::anyhow!("the watch was cut")));
+                    }
+                    open = None;
+                    continue;
+                };
+                let mut event: Value = serde_json::from_str(&line).map_err(ApiError::unanswered)?;
+                let object = event["object"].take();
+                listing.resource_version = object["metadata"]["resourceVersion"].as_str().unwrap_or_default().into();
+                match event["type"].as_str() {
+                    Some("ADDED" | "MODIFIED") => return Ok(Some((Update::Put(object), (listing, open)))),
+                    Some("DELETED") => return Ok(Some((Update::Gone(object), (listing, open)))),
+                    Some("BOOKMARK") => {}
+                    _ => return Err(ApiError::answered(410, object.to_string().as_bytes(), Duration::ZERO)),
+                }
+            }
+        };
+        stream::try_unfold((listing, None), next).boxed_local()
+    }
+
+    async fn open_watch(
+        &self,
+        listing: &Listing,
+    ) -> Result<LocalBoxStream<'static, std::io::Result<String>>, ApiError> {
+        let Listing { path, resource_version } = listing;
+        let seconds = WATCH.as_secs();
+        let path = format!(
+            "{path}&watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={resource_version}"
+        );
+        let reply = timeout(DEADLINE, self.open(Method::GET, &path, None)).await.map_err(ApiError::unanswered)??;
+        Ok(reply.into_body().into_data_stream().map_err(std::io::Error::other).into_async_read().lines().boxed_local())
+    }
+}

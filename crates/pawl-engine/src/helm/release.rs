@@ -1,0 +1,184 @@
+//! Helm releases, read from their Secrets. The format is the same in Helm 3 and 4.
+
+use std::io::{BufReader, Write};
+
+use anyhow::Context;
+use base64::prelude::*;
+use flate2::Compression;
+use flate2::read::GzDecoder;
+use flate2::write::GzEncoder;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use crate::cluster::{Address, Selection};
+use crate::mask::{Masker, split_public};
+use crate::retry::Patience;
+use crate::stop::Result;
+use crate::view::{Objects, Shape, View};
+use crate::write::same;
+
+/// What pawl uses of one revision. A chart's templates and the rendered manifest are left behind.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Revision {
+    pub(crate) release: String,
+    pub(crate) namespace: String,
+    pub(crate) revision: u64,
+    pub(crate) status: String,
+    /// With the revision's own values masked, since an error may quote them.
+    pub(crate) description: String,
+    /// When the operation began, in whole seconds.
+    pub(crate) deployed_at: Option<String>,
+    pub(crate) version: String,
+    pub(crate) app_version: String,
+    pub(crate) values: Value,
+    pub(crate) defaults: Value,
+}
+
+/// A release's Secret holds base64 of base64 of gzip of JSON.
+fn payload<T: DeserializeOwned>(secret: &Value) -> anyhow::Result<T> {
+    let text = secret["data"]["release"].as_str().context("it holds no release")?;
+    let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(text)?)?;
+    Ok(serde_json::from_reader(BufReader::new(GzDecoder::new(&packed[..])))?)
+}
+
+impl Revision {
+    pub(crate) fn decode(secret: &Value) -> anyhow::Result<Self> {
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Chart {
+            metadata: Value,
+            values: Value,
+        }
+        #[derive(Default, Deserialize)]
+        #[serde(default)]
+        struct Release {
+            name: String,
+            version: u64,
+            info: Value,
+            chart: Chart,
+            config: Value,
+        }
+        let Release { name, version, info, chart, config } = payload(secret).context("not a Helm release")?;
+        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
+        let masker = Masker::default();
+        masker.learn(&config);
+        let deployed_at = text(&info["last_deployed"]).parse::<jiff::Timestamp>().ok();
+        Ok(Self {
+            release: name,
+            namespace: text(&secret["metadata"]["namespace"]),
+            revision: version,
+            status: text(&info["status"]),
+            description: masker.text(&text(&info["description"])),
+            deployed_at: deployed_at.map(|at| at.strftime("%FT%TZ").to_string()),
+            version: text(&chart.metadata["version"]),
+            app_version: text(&chart.metadata["appVersion"]),
+            values: if config.is_null() { json!({}) } else { config },
+            defaults: chart.values,
+        })
+    }
+
+    pub(crate) fn is_pending(&self) -> bool {
+        self.status.starts_with("pending")
+    }
+
+    pub(crate) fn is_deployed(&self) -> bool {
+        self.status == "deployed"
+    }
+
+    /// Compares values as Helm stores them: null is absent, and numbers count by value.
+    pub(crate) fn has_values(&self, values: &Value) -> bool {
+        fn without_nulls(value: &Value) -> Value {
+            let Value::Object(entries) = value else { return value.clone() };
+            entries
+                .iter()
+                .filter(|(_, entry)| !entry.is_null())
+                .map(|(key, entry)| (key.clone(), without_nulls(entry)))
+                .collect()
+        }
+        same(&without_nulls(&self.values), &without_nulls(values))
+    }
+
+    pub(super) fn secret(&self) -> Address {
+        Address::new(
+            "secrets",
+            Some(&self.namespace),
+            &format!("sh.helm.release.v1.{}.v{}", self.release, self.revision),
+        )
+    }
+}
+
+impl std::fmt::Display for Revision {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "revision {} is {} at {}: {}", self.revision, self.status, self.version, self.description)
+    }
+}
+
+/// The Secret with its revision marked failed, if it is pending. Helm reads the status from payload and label alike.
+pub(super) fn marked_failed(secret: &Value) -> anyhow::Result<Value> {
+    let (mut secret, mut release) = (secret.clone(), payload::<Value>(secret)?);
+    if release["info"]["status"].as_str().is_some_and(|status| status.starts_with("pending")) {
+        release["info"]["status"] = "failed".into();
+        release["info"]["description"] = "Interrupted, and marked failed by pawl".into();
+        let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
+        encoder.write_all(release.to_string().as_bytes())?;
+        secret["data"]["release"] = BASE64_STANDARD.encode(BASE64_STANDARD.encode(encoder.finish()?)).into();
+        secret["metadata"]["labels"]["status"] = "failed".into();
+    }
+    Ok(secret)
+}
+
+/// A release's revisions, oldest first.
+pub(crate) struct History(pub(crate) Vec<Revision>);
+
+impl History {
+    pub(crate) fn selection(namespace: &str, name: &str) -> Selection {
+        Selection::all("secrets", Some(namespace)).labelled(format!("owner=helm,name={name}"))
+    }
+
+    /// How the journal and messages name a release.
+    pub(crate) fn address(namespace: &str, name: &str) -> Address {
+        Address::new("helm", Some(namespace), name)
+    }
+
+    pub(crate) async fn read(
+        view: &mut View<'_>,
+        namespace: &str,
+        name: &str,
+        patience: &Patience<'_>,
+    ) -> Result<Self> {
+        patience.link.overlay.ensure_settled(&Self::address(namespace, name).selection())?;
+        Ok(Self::of(view.list(&Self::selection(namespace, name), Shape::Revision, patience).await?))
+    }
+
+    pub(crate) fn of(objects: Option<&Objects>) -> Self {
+        let objects = objects.into_iter().flat_map(Objects::values);
+        let mut revisions: Vec<Revision> = objects.filter_map(|value| Revision::deserialize(value).ok()).collect();
+        revisions.sort_by_key(|revision| revision.revision);
+        Self(revisions)
+    }
+
+    pub(crate) fn last(&self) -> Option<&Revision> {
+        self.0.last()
+    }
+
+    /// A kill between Helm's last two writes leaves no deployed revision, only the one that it had just superseded.
+    pub(super) fn last_deployed(&self) -> Option<&Revision> {
+        let newest = |status: &str| self.0.iter().rfind(|revision| revision.status == status);
+        newest("deployed").or_else(|| newest("superseded"))
+    }
+
+    pub(super) fn next(&self) -> u64 {
+        self.last().map_or(1, |last| last.revision + 1)
+    }
+
+    /// As expressions see it: with only the public part of the values.
+    pub(crate) fn public(mut self, paths: &[String]) -> Value {
+        for revision in &mut self.0 {
+            revision.values = split_public(&revision.values, paths).0;
+            revision.defaults = split_public(&revision.defaults, paths).0;
+        }
+        json!(self.0)
+    }
+}

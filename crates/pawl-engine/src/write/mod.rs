@@ -1,0 +1,160 @@
+//! The write protocol: a change is computed once, never compounded, and never replayed out of order.
+//!
+//! # Flow
+//!
+//! The change is computed from the live object, and becomes an [`Intent`]: the object's UID and, for each touched
+//! path, its value before and after. From then on only the intent counts. Read the object, and:
+//!
+//! - if it holds the after values, the write is done;
+//! - if it holds the before values, checkpoint the intent, then send a patch pinned to the version just read;
+//! - otherwise plan again if no send can have landed, and stop for an operator if one may have.
+//!
+//! # Why a stalled process is harmless
+//!
+//! Each send follows a read and then a checkpoint, which is a compare-and-swap on the journal. A process that has
+//! lost the journal fails its checkpoint, so the only request that it can still send is pinned to a version from
+//! before the takeover. Its successor settles the same intent first, which moves the version on.
+//!
+//! # Caveats
+//!
+//! A create cannot be pinned, so a late one can bring back a temporary object: pipelines sweep those at the end.
+//! If someone restores the before values while a send is in doubt, the write is made again.
+
+mod change;
+mod intent;
+#[cfg(test)]
+mod simulation;
+
+use serde_json::Value;
+
+use self::change::Slot;
+pub(crate) use self::change::same;
+use self::intent::Decision;
+pub(crate) use self::intent::{Intent, Kind, LAST_APPLIED, VALUES_FIELDS};
+use crate::cluster::{Address, ApiError};
+use crate::journal::Holder;
+use crate::mask::MASK;
+use crate::retry::Patience;
+use crate::stop::Result;
+use crate::{Event, Reason, Stop};
+
+/// One write, as a step describes it.
+pub(crate) struct Write {
+    /// Names it in the journal.
+    pub(crate) key: String,
+    pub(crate) target: Address,
+    pub(crate) status: bool,
+    /// Computing the change again is harmless, so doubt need not stop the run.
+    pub(crate) repeatable: bool,
+    pub(crate) restorable: bool,
+    pub(crate) sensitive: bool,
+}
+
+/// Takes the live object and gives the wanted one; `None` is an absent object.
+pub(crate) trait Wish: Fn(Option<&Value>) -> Result<Option<Value>> {}
+impl<F: Fn(Option<&Value>) -> Result<Option<Value>>> Wish for F {}
+
+impl Write {
+    pub(crate) fn new(key: String, target: Address) -> Self {
+        Self { key, target, status: false, repeatable: false, restorable: false, sensitive: false }
+    }
+
+    pub(crate) async fn make(&self, holder: &Holder<'_>, patience: &Patience<'_>, wish: impl Wish) -> Result<()> {
+        let (cluster, ledger) = (&patience.link.cluster, holder.ledger);
+        let mut pending: Option<Intent> = ledger.intent(&self.key)?;
+        let mut in_doubt = pending.is_some();
+        let mut retries = patience.begin(&self.target);
+        let made = loop {
+            let target = pending.as_ref().map_or(&self.target, |intent| &intent.target);
+            let live = patience.retry(target, async || cluster.get(target).await).await?;
+            let intent = match pending.take() {
+                Some(intent) => intent,
+                None => match self.plan(patience, live.as_ref(), wish(live.as_ref())?).await {
+                    Ok(Some(intent)) => intent,
+                    Ok(None) => break None,
+                    Err(error) => {
+                        self.ride_out(&mut retries, &error).await?;
+                        continue;
+                    }
+                },
+            };
+            match intent.decide(live.as_ref(), in_doubt) {
+                Decision::Done => break Some(intent),
+                Decision::Doubt if !self.repeatable => {
+                    ledger.leave_to_operator(&self.key);
+                    return Err(self.doubt(&intent, live.as_ref()));
+                }
+                Decision::Replan | Decision::Doubt => {
+                    in_doubt = false;
+                    ledger.forget_intent(&self.key);
+                }
+                Decision::Send(request) => {
+                    let permit = holder.checkpoint(&self.key, &intent, self).await?;
+                    let Err(error) = cluster.send(permit, &intent.target, &request).await else { break Some(intent) };
+                    in_doubt |= !error.refused();
+                    if !in_doubt {
+                        ledger.forget_intent(&self.key);
+                    }
+                    self.ride_out(&mut retries, &error).await?;
+                    pending = Some(intent);
+                }
+            }
+        };
+        ledger.finish_write(self, made.as_ref());
+        let (step, object) = (patience.step.clone(), self.target.to_string());
+        patience.link.emit(match made {
+            Some(intent) => Event::Changed { step, object, verb: intent.verb(), fields: intent.fields() },
+            None => Event::Unchanged { step, object },
+        });
+        Ok(())
+    }
+
+    /// Computes the intent, and learns from a dry run what defaulting and webhooks will make of it.
+    async fn plan(
+        &self,
+        patience: &Patience<'_>,
+        live: Option<&Value>,
+        wanted: Option<Value>,
+    ) -> std::result::Result<Option<Intent>, ApiError> {
+        let Some(intent) = Intent::between(&self.target, live, wanted, self.status) else { return Ok(None) };
+        if intent.changes.is_empty() {
+            return Ok(Some(intent));
+        }
+        match patience.link.cluster.rehearse(&self.target, &intent.request(live.unwrap_or(&Value::Null), false)).await {
+            Ok(stored) => Ok(intent.as_stored(&stored)),
+            Err(error) if error.dry_run_unsupported() => Ok(Some(intent)),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn ride_out(&self, retries: &mut crate::retry::Retries<'_>, error: &ApiError) -> Result<()> {
+        // The object went between the read and the write. The next read shows what that means.
+        if error.is(404) && error.to_string().contains(&format!("\"{}\" not found", self.target.name)) {
+            return retries.pause(&error.to_string(), error.retry_after).await;
+        }
+        retries.after(error).await
+    }
+
+    fn doubt(&self, intent: &Intent, live: Option<&Value>) -> Stop {
+        let show = |slot: &Slot| match slot {
+            Slot::Absent => "absent".to_owned(),
+            Slot::Value(_) if self.sensitive || intent.is_confidential() => MASK.to_owned(),
+            Slot::Value(value) => value.to_string(),
+        };
+        let mut details: Vec<String> = (intent.changes.iter())
+            .map(|change| {
+                let now = Slot::at(live.unwrap_or(&Value::Null), &change.path);
+                let [before, after, now] = [&change.before, change.expected(), &now].map(show);
+                format!("{}: before {before}, intended {after}, now {now}", change.field())
+            })
+            .collect();
+        if matches!(&intent.kind, Kind::Patch { uid, .. } if live.is_none_or(|live| live["metadata"]["uid"] != *uid)) {
+            details.insert(0, "the object has been deleted or replaced".into());
+        }
+        let cause = format!(
+            "{}: a write may or may not have been stored, and someone else has changed it since",
+            intent.target
+        );
+        Reason::InDoubt.because(cause).with(crate::event::first_few(&details))
+    }
+}

@@ -1,0 +1,202 @@
+//! What a step can do.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Clauses, Expr, Target, Template, expressions_of};
+
+/// Looks for trouble.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Check {
+    /// Gives one output for each finding: a text, or `{message}` with its own `severity`, `remedy` or `grace`.
+    pub findings: Expr,
+    #[serde(default)]
+    pub severity: Severity,
+    /// What the operator can do about a finding.
+    pub remedy: Option<Template>,
+    /// How long a blocking finding may take to clear by itself. Without it, a finding blocks at once.
+    pub grace: Option<Template>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Severity {
+    Note,
+    Warn,
+    #[default]
+    Block,
+}
+
+/// Changes one object.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Edit {
+    pub target: Target,
+    /// Takes the object, and gives it as it should be.
+    pub jq: Expr,
+    /// Writes through the status subresource.
+    #[serde(default)]
+    pub status: bool,
+    #[serde(default)]
+    pub if_absent: IfAbsent,
+    #[serde(default)]
+    pub if_rewritten: IfRewritten,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum IfAbsent {
+    #[default]
+    Fail,
+    Skip,
+    /// Runs `jq` on an object that has only its kind and name, and creates the result.
+    Create,
+}
+
+/// What to do when a write's fate is unknown and its fields hold neither the old nor the new values.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum IfRewritten {
+    /// Leaves the decision to an operator.
+    #[default]
+    Stop,
+    /// Computes the change afresh. Only for an edit that changes nothing when it is run on its own result.
+    Replan,
+}
+
+/// Creates objects, or lays them over the live ones.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Apply {
+    /// One manifest, or a list of them.
+    pub objects: Template,
+    #[serde(default)]
+    pub if_present: IfPresent,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum IfPresent {
+    #[default]
+    Merge,
+    Keep,
+}
+
+/// Deletes one object, if it exists.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Delete {
+    pub target: Target,
+    /// Takes the object, and tells whether to delete it.
+    #[serde(rename = "if")]
+    pub only_if: Option<Expr>,
+}
+
+/// Waits until every clause holds.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Wait {
+    /// The input of the clauses. It must exist; of a list of objects, each must pass, and there must be one.
+    pub target: Option<Target>,
+    pub until: Clauses,
+    /// Gives a text for each thing that makes further waiting pointless. Any output fails the step.
+    pub fail: Option<Expr>,
+    /// How long the clauses must hold without a break.
+    pub stable_for: Option<Template>,
+    /// Gives the sources to look into, as `{resource, namespace, name}`, while a clause does not hold.
+    pub suspects: Option<Expr>,
+}
+
+/// A chart.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Chart {
+    /// A file, or any reference that Helm accepts.
+    pub reference: Template,
+    /// Helm's `--version`, for a chart in a repository.
+    pub version: Option<Template>,
+    /// The Helm program. Without it, and always in `plan` and `check`, `helm` is taken from `PATH`.
+    pub binary: Option<Template>,
+}
+
+/// Upgrades a Helm release, or installs it.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Helm {
+    pub release: Template,
+    pub namespace: Template,
+    pub chart: Chart,
+    /// Takes the values of the last deployed revision, and gives the new ones. Without it, they are kept.
+    pub values: Option<Expr>,
+}
+
+/// Unlocks a Helm release whose newest revision is pending: rolls back to the last deployed revision or, if there
+/// is none, marks the pending one failed.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct HelmRollback {
+    pub release: Template,
+    pub namespace: Template,
+    pub binary: Option<Template>,
+}
+
+/// Sets a ManagedChart's version and unpauses it in one write, then waits until Fleet has deployed exactly that.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct ManagedChart {
+    pub namespace: Template,
+    pub name: Template,
+    /// Without it, the version stays.
+    pub version: Option<Template>,
+    /// Further changes to the ManagedChart, made in the same write.
+    pub jq: Option<Expr>,
+    #[serde(default)]
+    pub if_absent: IfAbsent,
+}
+
+/// Creates a Plan of system-upgrade-controller, waits until it has run on every node that it selects, and deletes it.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct NodePlan {
+    pub namespace: Template,
+    /// At most 63 characters, since it becomes a label's key.
+    pub name: Template,
+    pub labels: Option<Template>,
+    pub spec: Template,
+}
+
+/// Takes files out of an image in a bundle. A resumed run does so again when a step needs them.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Extract {
+    pub repository: Template,
+    pub image: Template,
+    /// A list of paths in the image.
+    pub files: Template,
+    /// The variable that holds the path of the folder with the files.
+    pub into: String,
+}
+
+/// Runs a program, with no shell.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Exec {
+    /// The program and its arguments, as a list.
+    pub command: Template,
+    /// Whether it may run again after an interruption. If not, an interruption stops the run for an operator.
+    pub rerun_is_safe: bool,
+}
+
+impl Chart {
+    pub(super) fn expressions(&self) -> Vec<&Expr> {
+        expressions_of([Some(&self.reference), self.version.as_ref(), self.binary.as_ref()])
+    }
+}
+
+impl Helm {
+    pub(super) fn expressions(&self) -> Vec<&Expr> {
+        let own = expressions_of([Some(&self.release), Some(&self.namespace)]);
+        own.into_iter().chain(self.chart.expressions()).chain(&self.values).collect()
+    }
+}

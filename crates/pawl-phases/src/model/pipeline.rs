@@ -1,0 +1,98 @@
+//! The two kinds of file: `pipeline.yaml`, and a phase.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Clauses, Expr, Input, Name, Reads, Step, Template};
+
+/// The file `pipeline.yaml`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Definition {
+    /// Lower-case letters, digits and dashes. It becomes part of the journal's name.
+    pub name: Name,
+    pub about: Option<String>,
+    #[serde(default)]
+    pub inputs: IndexMap<String, Input>,
+    /// Files of jq functions, beside this one or `builtin:PATH`.
+    #[serde(default)]
+    pub libraries: Vec<Name>,
+    /// Things that every step may use as `$NAME`. Each is read afresh by a step that uses it.
+    #[serde(default)]
+    pub read: Reads,
+    pub journal: JournalRule,
+    /// What must stay true for a run to go on. It is tested at every start and before every write.
+    #[serde(default)]
+    pub guard: Clauses,
+    /// Gives a list of ids of checks to override, as `--skip-check` does.
+    pub skip_checks: Option<Expr>,
+    /// Dotted paths in Helm values that are not secret. All others are masked, and a `release` source leaves them out.
+    #[serde(default)]
+    pub public_values: Vec<String>,
+    /// What the pipeline needs to be allowed. `pawl job` prints it as RBAC.
+    #[serde(default)]
+    pub permissions: Vec<Permission>,
+    /// For the summary: a map from a component's name to `{before, after}`.
+    pub versions: Option<Template>,
+    /// The phase files in their order, beside this one or `builtin:PATH`.
+    pub phases: Vec<Name>,
+}
+
+/// Where a run's journal is kept, and what makes two starts the same run.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct JournalRule {
+    pub namespace: String,
+    /// What the run is about, as an operator would name it: an object's name, a target version.
+    pub subject: Template,
+    /// Tells apart runs about the same subject, such as by a UID. `null` means that the subject does not exist.
+    pub instance: Option<Expr>,
+    /// A finished run counts as done only while this is true; otherwise a new run starts.
+    pub done_while: Option<Expr>,
+}
+
+/// One RBAC rule.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Permission {
+    /// Each is `PLURAL`, `PLURAL.GROUP` or `PLURAL.GROUP/SUBRESOURCE`; `*.*` is everything.
+    pub resources: Vec<String>,
+    pub verbs: Vec<String>,
+    /// Without it, the rule holds in the whole cluster.
+    pub namespace: Option<String>,
+    /// Printed beside the rule.
+    pub why: Option<String>,
+}
+
+/// A phase file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Phase {
+    /// The phase's name. Files in a row with the same name make one phase.
+    pub phase: Name,
+    pub about: Option<String>,
+    /// A preflight phase changes nothing and comes first. Its checks all run, and `pawl check` runs only such phases.
+    #[serde(default)]
+    pub preflight: bool,
+    /// Things that the steps of this and later phases may use as `$NAME`.
+    #[serde(default)]
+    pub read: Reads,
+    pub steps: Vec<Step>,
+    /// Steps that run only when a wait's `repair` names them.
+    #[serde(default)]
+    pub repairs: Vec<Step>,
+}
+
+/// The JSON Schema of both kinds of file.
+pub fn schema() -> String {
+    /// A pipeline.yaml or a phase file of pawl.
+    #[derive(JsonSchema)]
+    #[serde(untagged)]
+    #[expect(dead_code, reason = "only its schema is used")]
+    enum PawlFile {
+        Pipeline(Box<Definition>),
+        Phase(Box<Phase>),
+    }
+    format!("{:#}\n", schemars::schema_for!(PawlFile).as_value())
+}

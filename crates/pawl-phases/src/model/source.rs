@@ -1,0 +1,152 @@
+//! What steps read, and what they aim at.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Deserializer, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
+
+use super::{Chart, Expr, Helm, Template, expressions_of};
+
+/// Sources by the names of their variables. A source may use the ones before it.
+pub type Reads = IndexMap<String, Source>;
+
+/// One thing to read. Give exactly one of `resource`, `release`, `file`, `manifests`, `chart`, `rehearse`,
+/// `missingImages`, `missingPermissions` and `jq`.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Source {
+    /// `PLURAL` or `PLURAL.GROUP`. With `name` it gives that object or `null`; without, a list.
+    resource: Option<Template>,
+    pub namespace: Option<Template>,
+    pub name: Option<Template>,
+    /// A label selector, as kubectl's `-l` takes it.
+    pub labels: Option<Template>,
+    /// A field selector.
+    pub fields: Option<Template>,
+    /// Runs on each object of a list as it arrives; only its output is kept. It sees no variables.
+    pub keep: Option<Expr>,
+    /// Takes a kind that is not served, or a folder of manifests that does not exist, as empty.
+    #[serde(default)]
+    pub optional: bool,
+
+    /// The Helm release of this name in `namespace`, as the list of its revisions, oldest first.
+    release: Option<Template>,
+
+    /// A YAML file, with every scalar as a string. It is a path or a URL, or a path under `repository`.
+    file: Option<Template>,
+    pub repository: Option<Template>,
+    /// The list of the objects in a YAML file, or in the `.yaml` files of a folder.
+    manifests: Option<Template>,
+    /// The input that says where a file or folder is. If it was not given and the read fails, a plan shows "unknown".
+    pub input: Option<String>,
+
+    /// The content of a chart's `Chart.yaml`.
+    chart: Option<Chart>,
+    /// Helm's complaint about a dry run of this upgrade, or `null`.
+    rehearse: Option<Helm>,
+    /// The images of `images/` that a bundle lacks, as a list of `{image, blocking, nearest}`.
+    missing_images: Option<ImageQuery>,
+    /// With `true`: the pipeline's `permissions` that the caller lacks, as a list of texts.
+    missing_permissions: Option<bool>,
+    /// A value computed from other variables.
+    jq: Option<Expr>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ImageQuery {
+    pub repository: Template,
+    /// The content of the release file, which fills the lists' placeholders.
+    pub release: Template,
+    /// A list of further images that must be there.
+    pub also: Option<Template>,
+}
+
+/// The kind of a [`Source`], with the field that names it.
+pub enum Read<'a> {
+    Resource(&'a Template),
+    Release(&'a Template),
+    File(&'a Template),
+    Manifests(&'a Template),
+    Chart(&'a Chart),
+    Rehearse(&'a Helm),
+    MissingImages(&'a ImageQuery),
+    MissingPermissions,
+    Jq(&'a Expr),
+}
+
+impl Source {
+    pub(crate) fn kinds(&self) -> Vec<Read<'_>> {
+        let kinds = [
+            self.resource.as_ref().map(Read::Resource),
+            self.release.as_ref().map(Read::Release),
+            self.file.as_ref().map(Read::File),
+            self.manifests.as_ref().map(Read::Manifests),
+            self.chart.as_ref().map(Read::Chart),
+            self.rehearse.as_ref().map(Read::Rehearse),
+            self.missing_images.as_ref().map(Read::MissingImages),
+            (self.missing_permissions == Some(true)).then_some(Read::MissingPermissions),
+            self.jq.as_ref().map(Read::Jq),
+        ];
+        kinds.into_iter().flatten().collect()
+    }
+
+    pub fn kind(&self) -> Read<'_> {
+        self.kinds().pop().expect("loading refuses a source of no kind")
+    }
+
+    /// Every expression but `keep`, which has a scope of its own.
+    pub(crate) fn expressions(&self) -> Vec<&Expr> {
+        let shared = [&self.namespace, &self.name, &self.labels, &self.fields, &self.repository];
+        let mut all = expressions_of(shared.map(Option::as_ref));
+        for kind in self.kinds() {
+            all.extend(match kind {
+                Read::Resource(main) | Read::Release(main) | Read::File(main) | Read::Manifests(main) => {
+                    main.expressions().collect()
+                }
+                Read::Chart(chart) => chart.expressions(),
+                Read::Rehearse(helm) => helm.expressions(),
+                Read::MissingImages(q) => expressions_of([Some(&q.repository), Some(&q.release), q.also.as_ref()]),
+                Read::MissingPermissions => Vec::new(),
+                Read::Jq(expr) => vec![expr],
+            });
+        }
+        all
+    }
+}
+
+/// The name of a source under `read`, or a source written in place.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Target {
+    Named(String),
+    Inline(Box<Source>),
+}
+
+// An untagged enum would buffer its input, and lose the lines of everything in it.
+impl<'de> Deserialize<'de> for Target {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+
+        impl<'de> Visitor<'de> for Either {
+            type Value = Target;
+
+            fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+                f.write_str("the name of a source, or a map with `resource`")
+            }
+
+            fn visit_str<E>(self, name: &str) -> Result<Target, E> {
+                Ok(Target::Named(name.into()))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Target, A::Error> {
+                Deserialize::deserialize(MapAccessDeserializer::new(map)).map(Target::Inline)
+            }
+        }
+
+        deserializer.deserialize_any(Either)
+    }
+}

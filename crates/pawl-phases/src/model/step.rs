@@ -1,0 +1,193 @@
+//! A step: one action, and the conditions around it.
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use super::action::*;
+use super::{Expr, Name, Reads, Target, Template, expressions_of};
+
+/// One action. Give exactly one of `capture`, `check`, `edit`, `apply`, `delete`, `wait`, `helm`, `helmRollback`,
+/// `managedChart`, `nodePlan`, `extract` and `exec`.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Step {
+    /// Lower-case letters, digits and dashes; unique in the pipeline.
+    pub id: Name,
+    /// What the step is for, as the operator will read it.
+    #[serde(skip_serializing)]
+    pub about: Option<String>,
+    /// Things that this step's expressions may use as `$NAME`.
+    #[serde(default)]
+    pub read: Reads,
+    /// A list. The step runs once for each entry, as `$item`.
+    pub for_each: Option<Template>,
+    /// The step runs only if this is true. The answer is journalled.
+    pub when: Option<Expr>,
+    /// Earlier steps to run again before each attempt at this one. A check or a wait is judged afresh;
+    /// any other step runs only for items that it has not had yet.
+    #[serde(default)]
+    pub recheck: Vec<Name>,
+    /// How long one attempt may wait or retry. The default is 30m.
+    #[serde(skip_serializing)]
+    pub limit: Option<Template>,
+    /// When to report a wait as overdue. The default is 5m.
+    #[serde(skip_serializing)]
+    pub soft_limit: Option<Template>,
+    /// What to try when the step's wait is stuck.
+    #[serde(default, skip_serializing)]
+    pub repair: Vec<Repair>,
+    #[serde(default)]
+    pub on_failure: OnFailure,
+    #[serde(default)]
+    pub on_abort: OnAbort,
+    /// Treats what the step captures or writes as secret. What comes from a Secret or a sensitive input is so anyway.
+    #[serde(default)]
+    pub sensitive: bool,
+    /// Objects that controllers rewrite in answer to this step. A plan shows later steps that read them as unknown.
+    #[serde(default)]
+    pub unsettles: Vec<Target>,
+
+    /// Variables by name. Their values are journalled, and every later step sees them.
+    capture: Option<IndexMap<String, Expr>>,
+    check: Option<Check>,
+    edit: Option<Edit>,
+    apply: Option<Apply>,
+    delete: Option<Delete>,
+    wait: Option<Wait>,
+    helm: Option<Helm>,
+    helm_rollback: Option<HelmRollback>,
+    managed_chart: Option<ManagedChart>,
+    node_plan: Option<NodePlan>,
+    extract: Option<Extract>,
+    exec: Option<Exec>,
+}
+
+/// A bounded attempt to get a wait going again.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Repair {
+    /// How long the wait must have shown no change.
+    pub after: Template,
+    /// Takes `{clause}`, the name of the clause that does not hold.
+    pub when: Option<Expr>,
+    /// Ids of steps under a phase's `repairs`.
+    pub run: Vec<Name>,
+    /// How often it may be tried in one run. The default is once.
+    pub times: Option<u32>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OnFailure {
+    #[default]
+    Stop,
+    /// Goes on, and lists the failure at the end.
+    Warn,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum OnAbort {
+    #[default]
+    Keep,
+    /// `pawl abort` puts back what the step changed, and deletes what it created.
+    Restore,
+}
+
+/// The kind of a [`Step`], with its fields.
+#[derive(Clone, Copy)]
+pub enum Action<'a> {
+    Capture(&'a IndexMap<String, Expr>),
+    Check(&'a Check),
+    Edit(&'a Edit),
+    Apply(&'a Apply),
+    Delete(&'a Delete),
+    Wait(&'a Wait),
+    Helm(&'a Helm),
+    HelmRollback(&'a HelmRollback),
+    ManagedChart(&'a ManagedChart),
+    NodePlan(&'a NodePlan),
+    Extract(&'a Extract),
+    Exec(&'a Exec),
+}
+
+impl Step {
+    pub(crate) fn actions(&self) -> Vec<Action<'_>> {
+        let actions = [
+            self.capture.as_ref().map(Action::Capture),
+            self.check.as_ref().map(Action::Check),
+            self.edit.as_ref().map(Action::Edit),
+            self.apply.as_ref().map(Action::Apply),
+            self.delete.as_ref().map(Action::Delete),
+            self.wait.as_ref().map(Action::Wait),
+            self.helm.as_ref().map(Action::Helm),
+            self.helm_rollback.as_ref().map(Action::HelmRollback),
+            self.managed_chart.as_ref().map(Action::ManagedChart),
+            self.node_plan.as_ref().map(Action::NodePlan),
+            self.extract.as_ref().map(Action::Extract),
+            self.exec.as_ref().map(Action::Exec),
+        ];
+        actions.into_iter().flatten().collect()
+    }
+
+    pub fn action(&self) -> Action<'_> {
+        self.actions().pop().expect("loading refuses a step with no action")
+    }
+
+    /// Changes when what the step does changes. Its wording, limits and repairs take no part.
+    ///
+    /// Unset fields take none either, so a field that a later release adds must be optional and default to `null`:
+    /// journals store this digest.
+    pub fn digest(&self) -> String {
+        fn without_nulls(value: &mut Value) {
+            if let Value::Object(entries) = value {
+                entries.retain(|_, entry| !entry.is_null());
+                entries.values_mut().for_each(without_nulls);
+            }
+        }
+        let mut value = serde_json::json!(self);
+        without_nulls(&mut value);
+        hex::encode(&Sha256::digest(value.to_string())[..8])
+    }
+}
+
+impl<'a> Action<'a> {
+    /// Whether it can change anything outside pawl.
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::Capture(_) | Self::Check(_) | Self::Wait(_) | Self::Extract(_))
+    }
+
+    pub(crate) fn target(self) -> Option<&'a Target> {
+        match self {
+            Self::Edit(Edit { target, .. }) | Self::Delete(Delete { target, .. }) => Some(target),
+            Self::Wait(wait) => wait.target.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// Every expression but those of its target.
+    pub(crate) fn expressions(self) -> Vec<&'a Expr> {
+        let (templates, bare): (Vec<Option<&Template>>, Vec<&Expr>) = match self {
+            Self::Capture(variables) => (vec![], variables.values().collect()),
+            Self::Check(check) => (vec![check.remedy.as_ref(), check.grace.as_ref()], vec![&check.findings]),
+            Self::Edit(edit) => (vec![], vec![&edit.jq]),
+            Self::Apply(apply) => (vec![Some(&apply.objects)], vec![]),
+            Self::Delete(delete) => (vec![], delete.only_if.iter().collect()),
+            Self::Wait(w) => {
+                (vec![w.stable_for.as_ref()], w.until.values().chain(&w.fail).chain(&w.suspects).collect())
+            }
+            Self::Helm(helm) => (vec![], helm.expressions()),
+            Self::HelmRollback(r) => (vec![Some(&r.release), Some(&r.namespace), r.binary.as_ref()], vec![]),
+            Self::ManagedChart(c) => {
+                (vec![Some(&c.namespace), Some(&c.name), c.version.as_ref()], c.jq.iter().collect())
+            }
+            Self::NodePlan(p) => (vec![Some(&p.namespace), Some(&p.name), p.labels.as_ref(), Some(&p.spec)], vec![]),
+            Self::Extract(e) => (vec![Some(&e.repository), Some(&e.image), Some(&e.files)], vec![]),
+            Self::Exec(exec) => (vec![Some(&exec.command)], vec![]),
+        };
+        [expressions_of(templates), bare].concat()
+    }
+}
