@@ -31,7 +31,9 @@ pub(super) fn save(images: Vec<(String, Vec<Vec<u8>>)>) -> Result<Vec<u8>> {
     for (name, layers) in images {
         let digests: Vec<_> = layers.into_iter().map(&mut store).collect();
         let prefixed = |prefix| digests.iter().map(|digest| format!("{prefix}{digest}")).collect::<Vec<_>>();
-        let config = json!({"architecture": "amd64", "os": "linux", "rootfs": {"type": "layers", "diff_ids": prefixed("sha256:")}});
+        let config = json!({
+            "architecture": "amd64", "os": "linux", "rootfs": {"type": "layers", "diff_ids": prefixed("sha256:")},
+        });
         manifest.push(json!({
             "Config": format!("blobs/sha256/{}", store(config.to_string().into_bytes())),
             "RepoTags": [name.trim_start_matches("docker.io/")], "Layers": prefixed("blobs/sha256/"),

@@ -31,13 +31,12 @@ pub(crate) fn shipped_addons(release: &Release) -> [(&'static str, &str, Value);
 
 pub(crate) fn addon(key: &str, version: &str, values: &Value, enabled: bool) -> Result<Value> {
     let (namespace, name) = split_key(key);
+    let metadata = json!({"namespace": namespace, "name": name});
     let spec = json!({
         "repo": "http://harvester-cluster-repo.cattle-system.svc/charts", "chart": name, "version": version,
         "enabled": enabled, "valuesContent": serde_saphyr::to_string(values)?,
     });
-    Ok(
-        json!({"apiVersion": ADDON.api_version(), "kind": ADDON.kind, "metadata": {"namespace": namespace, "name": name}, "spec": spec}),
-    )
+    Ok(json!({"apiVersion": ADDON.api_version(), "kind": ADDON.kind, "metadata": metadata, "spec": spec}))
 }
 
 pub(super) fn write_share(folder: &Path, release: &Release) -> Result<()> {

@@ -78,6 +78,8 @@ pub(crate) fn convert(capi: Capi, status: &Value) -> Value {
     let conditions: Vec<_> = sources.into_iter().filter_map(rename).collect();
     let moved: Value =
         ["conditions", "failureReason", "failureMessage"].into_iter().map(|at| (at, old[at].clone())).collect();
-    let new = json!({"conditions": conditions, "failureReason": null, "failureMessage": null, "deprecated": {"v1beta1": moved}});
+    let new = json!({
+        "conditions": conditions, "failureReason": null, "failureMessage": null, "deprecated": {"v1beta1": moved},
+    });
     merged(old, &new)
 }

@@ -58,7 +58,8 @@ fn crd(kind: Kind) -> Value {
     });
     let scope = if CLUSTER_SCOPED.contains(&kind) { "Cluster" } else { "Namespaced" };
     let names = json!({"kind": kind.kind, "plural": kind.plural});
-    json!({"metadata": {"name": kind.resource()}, "spec": {"group": kind.group, "scope": scope, "names": names, "versions": [version]}})
+    let spec = json!({"group": kind.group, "scope": scope, "names": names, "versions": [version]});
+    json!({"metadata": {"name": kind.resource()}, "spec": spec})
 }
 
 /// The CRDs that every cluster of a flavour has, and that stay when its control plane is used again.

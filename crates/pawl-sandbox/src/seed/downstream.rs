@@ -82,7 +82,8 @@ pub(super) fn machine(capi: Capi, cluster: &str, node: &str) -> Value {
 fn pool_machine(capi: Capi, cluster: Downstream, number: usize) -> Value {
     let role = (number < 3).then_some("true");
     let labels = json!({
-        "cluster.x-k8s.io/deployment-name": format!("{}-pool", cluster.name()), "rke.cattle.io/rke-machine-pool-name": "pool",
+        "cluster.x-k8s.io/deployment-name": format!("{}-pool", cluster.name()),
+        "rke.cattle.io/rke-machine-pool-name": "pool",
         "rke.cattle.io/etcd-role": role, "rke.cattle.io/control-plane-role": role, "rke.cattle.io/worker-role": "true",
     });
     merged(machine(capi, &cluster.name(), &cluster.node(number)), &json!({"metadata": {"labels": labels}}))

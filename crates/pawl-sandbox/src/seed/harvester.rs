@@ -37,9 +37,14 @@ pub(super) fn describe(seed: &Seed, batch: &mut Batch) -> Result<()> {
     add_addons(seed, batch)?;
 
     let default = |key: &str| json!({"annotations": {key: "true"}});
-    let class = json!({"metadata": default("storageclass.kubernetes.io/is-default-class"), "provisioner": "driver.longhorn.io"});
+    let class = json!({
+        "metadata": default("storageclass.kubernetes.io/is-default-class"), "provisioner": "driver.longhorn.io",
+    });
     batch.add(STORAGE_CLASS, "harvester-longhorn", class);
-    let class = json!({"metadata": default("ingressclass.kubernetes.io/is-default-class"), "spec": {"controller": "k8s.io/ingress-nginx"}});
+    let class = json!({
+        "metadata": default("ingressclass.kubernetes.io/is-default-class"),
+        "spec": {"controller": "k8s.io/ingress-nginx"},
+    });
     batch.add(INGRESS_CLASS, "nginx", class);
 
     add_service(batch, "harvester-system/harvester-webhook");
@@ -81,7 +86,10 @@ fn add_upgrade(seed: &Seed, batch: &mut Batch, name: &str, previous: &str) -> Re
     let status = json!({
         "previousVersion": previous,
         "repoInfo": serde_saphyr::to_string(&json!({"release": crate::repository::release_file(&seed.to)}))?,
-        "conditions": [running("Completed"), condition("RepoReady", true), condition("NodesPrepared", true), running("SystemServicesUpgraded")],
+        "conditions": [
+            running("Completed"), condition("RepoReady", true), condition("NodesPrepared", true),
+            running("SystemServicesUpgraded"),
+        ],
     });
     let upgrade = json!({"metadata": {"labels": labels}, "spec": {"version": seed.to.harvester}, "status": status});
     batch.add(UPGRADE, format!("harvester-system/{name}"), upgrade);
@@ -179,7 +187,10 @@ impl World {
         let failed = |kind| {
             crate::object::explained(kind, false, "BackoffLimitExceeded", "Job has reached the specified backoff limit")
         };
-        let patch = json!({"metadata": {"labels": labels}, "status": {"conditions": [failed("Completed"), failed("SystemServicesUpgraded")]}});
+        let patch = json!({
+            "metadata": {"labels": labels},
+            "status": {"conditions": [failed("Completed"), failed("SystemServicesUpgraded")]},
+        });
         self.api.patch(UPGRADE, &self.seed.upgrade_key(), patch).await.map(drop)
     }
 }

@@ -86,7 +86,9 @@ fn node(seed: &Seed, index: usize) -> Value {
         labels["node-role.kubernetes.io/control-plane"] = "true".into();
     }
     let ready = explained("Ready", true, "KubeletReady", "kubelet is posting ready status");
-    let info = json!({"bootID": sha256(index.to_string())[..32], "kubeletVersion": seed.from.kubernetes, "architecture": "amd64"});
+    let info = json!({
+        "bootID": sha256(index.to_string())[..32], "kubeletVersion": seed.from.kubernetes, "architecture": "amd64",
+    });
     json!({
         "metadata": {"labels": labels, "annotations": {"cluster.x-k8s.io/machine": format!("custom-{index}")}},
         "spec": {"taints": taints},
@@ -113,7 +115,10 @@ pub(super) fn webhooks(name: &str, service: &str, kind: Kind) -> Value {
     let (namespace, service) = split_key(service);
     json!({"webhooks": [{
         "name": name, "clientConfig": {"service": {"namespace": namespace, "name": service}},
-        "rules": [{"apiGroups": [kind.group], "apiVersions": ["*"], "resources": [kind.plural], "operations": ["CREATE", "UPDATE"]}],
+        "rules": [{
+            "apiGroups": [kind.group], "apiVersions": ["*"], "resources": [kind.plural],
+            "operations": ["CREATE", "UPDATE"],
+        }],
         "objectSelector": {"matchLabels": {"sandbox.pawl/never": "set"}},
         "failurePolicy": "Fail", "sideEffects": "None", "admissionReviewVersions": ["v1"],
     }]})
@@ -131,7 +136,10 @@ impl World {
             true => ("True", "KubeletReady", "kubelet is posting ready status"),
             false => ("Unknown", "NodeStatusUnknown", "Kubelet stopped posting node status."),
         };
-        let condition = json!({"type": "Ready", "status": status, "reason": reason, "message": message, "lastTransitionTime": seconds_ago(0)});
+        let condition = json!({
+            "type": "Ready", "status": status, "reason": reason, "message": message,
+            "lastTransitionTime": seconds_ago(0),
+        });
         self.api.patch_status(NODE, node, json!({"conditions": [condition]})).await.map(drop)
     }
 
@@ -152,7 +160,8 @@ fn values(seed: &Seed) -> Value {
         Flavour::Harvester if seed.from.rancher_minor() < 14 => merged(
             embedded,
             &json!({
-                "rancherImage": "rancher/rancher", "rancherImageTag": seed.from.rancher, "rancherImagePullPolicy": "IfNotPresent",
+                "rancherImage": "rancher/rancher", "rancherImageTag": seed.from.rancher,
+                "rancherImagePullPolicy": "IfNotPresent",
                 "features": format!("{features},turtles=false,embedded-cluster-api=true"),
             }),
         ),

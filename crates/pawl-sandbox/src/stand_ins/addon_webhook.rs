@@ -32,7 +32,9 @@ pub(super) async fn start(world: &World, tasks: &Tasks) -> Result<()> {
     let ca = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, identity.cert.pem());
     let webhook = json!({
         "name": "validator.harvesterhci.io", "clientConfig": {"url": format!("https://{address}/"), "caBundle": ca},
-        "rules": [{"apiGroups": [ADDON.group], "apiVersions": ["*"], "resources": [ADDON.plural], "operations": ["UPDATE"]}],
+        "rules": [{
+            "apiGroups": [ADDON.group], "apiVersions": ["*"], "resources": [ADDON.plural], "operations": ["UPDATE"],
+        }],
         "failurePolicy": "Fail", "sideEffects": "None", "admissionReviewVersions": ["v1"],
     });
     world.api.create(VALIDATING_WEBHOOKS, "harvester-validator", json!({"webhooks": [webhook]})).await.map(drop)

@@ -66,7 +66,9 @@ async fn stage(world: &World, bundle: &Value, key: &str, deployment: &Value) -> 
             .await?;
     }
     if deployment.is_null() {
-        let labels = json!({"fleet.cattle.io/bundle-name": bundle.name(), "fleet.cattle.io/bundle-namespace": bundle.namespace()});
+        let labels = json!({
+            "fleet.cattle.io/bundle-name": bundle.name(), "fleet.cattle.io/bundle-namespace": bundle.namespace(),
+        });
         world.api.create(BUNDLE_DEPLOYMENT, key, json!({"metadata": {"labels": labels}, "spec": new})).await?;
     } else {
         world.api.replace(BUNDLE_DEPLOYMENT, deployment, "spec", new.clone()).await?;
@@ -106,7 +108,8 @@ fn status(bundle: &Value, deployment: &Value, state: &str) -> Value {
     let message = messages.into_iter().find(|message| !message.is_empty()).unwrap_or_default();
     let resource = omit_empty(json!({
         "name": "fleet-local/local", "bundleState": state, "message": message,
-        "modifiedStatus": deployment["status"]["modifiedStatus"], "nonReadyStatus": deployment["status"]["nonReadyStatus"],
+        "modifiedStatus": deployment["status"]["modifiedStatus"],
+        "nonReadyStatus": deployment["status"]["nonReadyStatus"],
     }));
     let mut summary =
         format!("{state}(1) [Cluster fleet-local/local{}{message}]", if message.is_empty() { "" } else { ": " });

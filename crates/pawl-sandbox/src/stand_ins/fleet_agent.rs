@@ -154,13 +154,15 @@ fn status(world: &World, release: &str, run: &Run, deployment: &Value) -> Option
         }
         Some(ChartFailure::NotInstalled(message)) => {
             let message = format!("not installed: {message}");
-            json!({"release": "", "ready": false, "conditions": conditions(&[("Installed", &message), ("Ready", &message)])})
+            let conditions = conditions(&[("Installed", &message), ("Ready", &message)]);
+            json!({"release": "", "ready": false, "conditions": conditions})
         }
         Some(ChartFailure::NotReady) => {
             let cause = "Deployment does not have minimum availability.";
             let summary = json!({"summary": {"state": "updating", "transitioning": true, "message": [cause]}});
             let message = format!("deployment.apps {release} [progressing] {cause}");
-            json!({"ready": false, "nonReadyStatus": [merged(object, &summary)], "conditions": conditions(&[("Ready", &message)])})
+            let unready = [merged(object, &summary)];
+            json!({"ready": false, "nonReadyStatus": unready, "conditions": conditions(&[("Ready", &message)])})
         }
         Some(ChartFailure::Modified) => {
             let patch = r#"{"spec":{"minReadySeconds":5}}"#;

@@ -18,7 +18,8 @@ pub(super) async fn reconcile(world: &World) -> Result<()> {
             world.harm(Harm::VmsMigrated);
         }
         let status = json!({
-            "phase": if is_done { "Deployed" } else { "Deploying" }, "observedGeneration": kubevirt["metadata"]["generation"],
+            "phase": if is_done { "Deployed" } else { "Deploying" },
+            "observedGeneration": kubevirt["metadata"]["generation"],
             "targetKubeVirtVersion": wanted, "observedKubeVirtVersion": if is_done { wanted } else { observed },
             "conditions": [condition("Available", true), condition("Progressing", !is_done)],
         });

@@ -27,7 +27,8 @@ pub(super) async fn reconcile(world: &World) -> Result<()> {
                 continue;
             }
             let labels = json!({
-                "longhorn.io/node": node.name(), "longhorn.io/data-engine": engine, "longhorn.io/instance-manager-type": "aio",
+                "longhorn.io/node": node.name(), "longhorn.io/data-engine": engine,
+                "longhorn.io/instance-manager-type": "aio",
                 "longhorn.io/instance-manager-image": format!("imi-{}", &hex::encode(Sha512::digest(&image))[..8]),
             });
             let spec = json!({"image": image, "nodeID": node.name(), "type": "aio", "dataEngine": engine});

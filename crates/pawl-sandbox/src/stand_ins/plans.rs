@@ -75,8 +75,11 @@ async fn advance(world: &World, plan: &Value) -> Result<()> {
         _ => explained("Complete", false, "SyncJob", ""),
     };
     let status = json!({
-        "latestVersion": version(plan), "latestHash": hash, "applying": left.iter().map(|node| node.name()).collect::<Vec<_>>(),
-        "conditions": [explained("Validated", true, "PlanIsValid", ""), explained("LatestResolved", true, "Version", ""), complete],
+        "latestVersion": version(plan), "latestHash": hash,
+        "applying": left.iter().map(|node| node.name()).collect::<Vec<_>>(),
+        "conditions": [
+            explained("Validated", true, "PlanIsValid", ""), explained("LatestResolved", true, "Version", ""), complete,
+        ],
     });
     world.api.report(PLAN, plan, crate::object::omit_empty(status)).await?;
     for node in &left {

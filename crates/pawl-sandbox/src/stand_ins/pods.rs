@@ -42,7 +42,8 @@ fn failure(world: &World, image: &str) -> Option<PodFailure> {
 /// Creates a pending pod from the owner's template.
 pub(super) async fn create(world: &World, kind: Kind, owner: &Value, node: &str, labels: Value) -> Result<()> {
     let reference = json!({
-        "apiVersion": kind.api_version(), "kind": kind.kind, "name": owner.name(), "uid": owner.uid(), "controller": true,
+        "apiVersion": kind.api_version(), "kind": kind.kind, "name": owner.name(), "uid": owner.uid(),
+        "controller": true,
     });
     let is_scheduled = !matches!(failure(world, image(owner)), Some(PodFailure::Unschedulable(_)));
     let particulars = json!({

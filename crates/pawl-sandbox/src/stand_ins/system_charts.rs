@@ -71,7 +71,9 @@ async fn install(world: &World, chart: &str, release: &str, version: &str) -> Re
         _ => None,
     };
     if chart == "fleet" && !history.is_empty() {
-        let config = json!({"agentTLSMode": "system-store", "apiServerURL": "", "apiServerCA": "", "agentCheckinInterval": "15m"});
+        let config = json!({
+            "agentTLSMode": "system-store", "apiServerURL": "", "apiServerCA": "", "agentCheckinInterval": "15m",
+        });
         let text = Value::from(serde_json::to_string_pretty(&config)?);
         world.api.patch(CONFIG_MAP, FLEET_CONFIG, json!({"data": {"config": text}})).await?;
     }

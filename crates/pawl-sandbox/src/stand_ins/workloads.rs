@@ -45,7 +45,8 @@ pub(super) async fn reconcile(world: &World) -> Result<()> {
         let status = json!({
             "observedGeneration": set["metadata"]["generation"], "desiredNumberScheduled": slots.len(),
             "currentNumberScheduled": counts.all.min(slots.len()), "updatedNumberScheduled": counts.updated_and_ready,
-            "numberReady": ready, "numberAvailable": ready, "numberUnavailable": slots.len() - ready, "numberMisscheduled": 0,
+            "numberReady": ready, "numberAvailable": ready, "numberUnavailable": slots.len() - ready,
+            "numberMisscheduled": 0,
         });
         world.api.report(DAEMON_SET, &set, status).await?;
     }
