@@ -1,0 +1,14 @@
+//! Tests with a real containerd, buildah and kubelet. They need root; docs/images.md has the command.
+
+mod benchmark;
+mod buildah;
+mod cluster;
+#[path = "../../crates/pawl-images/tests/images/fixture/mod.rs"]
+mod fixture;
+mod isolation;
+mod job;
+mod node;
+mod preload;
+mod program;
+#[path = "../e2e/harness/snapshot.rs"]
+mod snapshot;
