@@ -1,8 +1,9 @@
 //! `pawl images preload` into a real containerd.
 
-use std::{fs, path::Path, process::Command};
+use std::{fs, os::unix::process::CommandExt, path::Path, process::Command};
 
 use anyhow::Result;
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{
     fixture::{Fault, Format, Image, Iso, Server, compress, flip, noise, save},
@@ -123,6 +124,29 @@ fn a_flipped_byte_leaves_no_image_and_the_mended_archive_loads() -> Result<()> {
             containerd.wipe()?;
         }
         Ok(())
+    })
+}
+
+/// containerd keeps the part of a file that an import left, and would go on from it at the next.
+#[test]
+fn a_corrupt_part_that_containerd_has_kept_does_not_reach_the_next_import() -> Result<()> {
+    on_a_node(|_| {
+        let iso = bundle(PLAIN);
+        let sound = fs::read(iso.archive("rke2"))?;
+        fs::write(iso.archive("rke2"), compress(&flip(save(&runtime(), PLAIN), b"PAYLOAD")))?;
+        let server = Server::start(iso.path(""), &[Fault::IgnoreRange, Fault::Hang(4 * MIB as u64)]);
+        let mut first = preload(&server.url).process_group(0).spawn()?;
+        let ingests = format!("{ROOT}/io.containerd.content.v1.content/ingest");
+        eventually("containerd to store a part", || {
+            Ok(run(&["find", &ingests, "-size", "+2M"]).ok().filter(|found| !found.is_empty()))
+        })?;
+        kill_process_group(Pid::from_child(&first), Signal::KILL)?;
+        first.wait()?;
+
+        fs::write(iso.archive("rke2"), sound)?;
+        fs::remove_dir_all(RKE2_IMAGES)?;
+        output(&mut preload(&server.url))?;
+        assert_loaded(&iso)
     })
 }
 

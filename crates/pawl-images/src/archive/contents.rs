@@ -81,6 +81,11 @@ impl Contents {
         Ok(images)
     }
 
+    pub(super) fn paths(&self) -> Vec<(String, String)> {
+        let paths = self.files.keys().chain(self.links.keys());
+        paths.filter_map(|path| Some((path.clone(), self.file(path).ok()?.0.clone()))).collect()
+    }
+
     fn layers(&self, image: &Described) -> Result<Vec<String>, String> {
         let (_, config) = self.file(&image.config)?;
         let expected =

@@ -38,15 +38,13 @@ pub(crate) trait Visitor {
     fn file(&mut self, _path: &str, _size: u64) -> io::Result<Box<dyn io::Write + '_>> {
         Ok(Box::new(io::sink()))
     }
-
-    fn link(&mut self, _path: &str, _target: &str) -> io::Result<()> {
-        Ok(())
-    }
 }
 
 /// An archive that has passed every check.
 pub(crate) struct Checked {
     pub(crate) images: Vec<Image>,
+    /// The path of each file and link, with that of the file which it stands for.
+    pub(crate) paths: Vec<(String, String)>,
     /// The files of [`INDEXES`], which the visitor has not seen.
     pub(crate) indexes: Vec<(&'static str, Vec<u8>)>,
 }
@@ -84,14 +82,14 @@ pub(crate) fn check<V: Visitor>(
                 contents.add_file(path, read_blob(content, size, open, |content| layer(path, content))?)
             }
         },
-        Entry::Link { target } => contents.add_link(path, &target).and_then(|()| visitor.link(path, &target)),
+        Entry::Link { target } => contents.add_link(path, &target),
         Entry::Other => Ok(()),
     })?;
     // zstd's own checksum follows the last byte.
     io::copy(&mut stream, &mut io::sink())?;
     let manifest = indexes.iter().find(|(name, _)| *name == INDEXES[0]);
     let (_, manifest) = manifest.ok_or_else(|| io::Error::other("it has no manifest.json"))?;
-    Ok(Checked { images: contents.images(manifest).map_err(io::Error::other)?, indexes })
+    Ok(Checked { images: contents.images(manifest).map_err(io::Error::other)?, paths: contents.paths(), indexes })
 }
 
 fn read_blob(

@@ -3,6 +3,9 @@
 //! `ctr` takes a corrupt layer without complaint, and takes a stream that ends between two files for a whole one. So
 //! the files that name the images are kept back until every digest has passed. Without them it creates nothing,
 //! wherever the stream stops, even if pawl is killed.
+//!
+//! containerd also keeps what it has of an unfinished file, and continues it unchecked when a later import brings
+//! the same path. So each import sends its files in a folder of its own.
 
 use std::io::{self, BufWriter, Write};
 
@@ -18,21 +21,28 @@ const BUFFER: usize = 64 << 10;
 
 pub(super) struct Forward<W: Write> {
     tar: Builder<BufWriter<Pipe<W>>>,
+    /// The folder that the files are sent in.
+    folder: String,
     /// The padding that the last file still needs.
     owed: usize,
 }
 
 impl<W: Write> Forward<W> {
     pub(super) fn to(pipe: W) -> Self {
-        Self { tar: Builder::new(BufWriter::with_capacity(BUFFER, Pipe(pipe))), owed: 0 }
+        let tar = Builder::new(BufWriter::with_capacity(BUFFER, Pipe(pipe)));
+        Self { tar, folder: format!("pawl-{:016x}", fastrand::u64(..)), owed: 0 }
     }
 
-    /// Sends what was kept back, and ends the stream.
+    /// Links every file to its proper path, sends what was kept back, and ends the stream.
     pub(super) fn release(mut self, checked: &Checked) -> io::Result<()> {
-        for (name, bytes) in &checked.indexes {
-            self.file(name, bytes.len() as u64)?.write_all(bytes)?;
-        }
         self.pad()?;
+        for (path, file) in &checked.paths {
+            let target = format!("{}{}/{file}", "../".repeat(path.matches('/').count()), self.folder);
+            self.tar.append_link(&mut header(EntryType::Symlink, 0), path, target)?;
+        }
+        for (name, bytes) in &checked.indexes {
+            self.tar.append_data(&mut header(EntryType::Regular, bytes.len() as u64), name, bytes.as_slice())?;
+        }
         self.tar.into_inner()?.flush()
     }
 
@@ -46,15 +56,10 @@ impl<W: Write> Visitor for Forward<W> {
 
     fn file(&mut self, path: &str, size: u64) -> io::Result<Box<dyn Write + '_>> {
         self.pad()?;
+        let path = format!("{}/{path}", self.folder);
         self.tar.append_data(&mut header(EntryType::Regular, size), path, io::empty())?;
         self.owed = (size.wrapping_neg() % BLOCK as u64) as usize;
         Ok(Box::new(self.tar.get_mut()))
-    }
-
-    fn link(&mut self, path: &str, target: &str) -> io::Result<()> {
-        self.pad()?;
-        let relative = "../".repeat(path.matches('/').count()) + target;
-        self.tar.append_link(&mut header(EntryType::Symlink, 0), path, relative)
     }
 }
 
