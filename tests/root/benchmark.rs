@@ -22,7 +22,7 @@ const ROUNDS: usize = 3;
 fn preload_against_a_pipe() -> Result<()> {
     isolated(|| {
         println!("images     compressed  pipe     pawl     ratio  pawl's peak memory");
-        for mib in [400] {
+        for mib in [400, 4100] {
             let iso = bundle(mib);
             let archives: Vec<_> = (0..ARCHIVES).map(|number| iso.archive(&number.to_string())).collect();
             let (mut piped, mut preloaded, mut peak) = (Vec::new(), Vec::new(), 0);

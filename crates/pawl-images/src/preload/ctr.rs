@@ -40,9 +40,6 @@ impl Ctr {
     /// Starts to import the tar stream that is written to the pipe.
     pub(super) fn import(&self) -> Result<(Call, PipeWriter), Error> {
         let (reader, writer) = io::pipe().map_err(Error::file(&self.program))?;
-        // Only speed depends on it: ctr sends containerd one message for each read.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::pipe::fcntl_setpipe_size(&writer, 1 << 20);
         Ok((self.call(&["import", "--no-unpack", "-"], reader.into())?, writer))
     }
 
