@@ -86,3 +86,16 @@ def deployed_at($version):
 
 # The chart's defaults under the release's values, as `helm get values --all` gives them.
 def computed_values: (.defaults // {}) * (.values // {});
+
+# --- Other edits.
+
+# Makes a workload replace its pods, as `kubectl rollout restart` does.
+def restart($now): put(.spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]; $now);
+
+# --- pawl's own journals, from their ConfigMaps.
+
+def journal_outline:
+  .metadata.name as $name | (.data["journal.json"] | try fromjson catch empty) | objects
+  | {$name, identity, state, holder, renewed, committed, captured: (.captured // {} | map_values(.plain))};
+
+def is_live($now): .holder != null and (.renewed | sub("\\.[0-9]+"; "") | age($now)) <= .holder.takeoverSeconds + 1;

@@ -15,7 +15,7 @@ use crate::view::{Objects, Shape, View};
 use crate::{Diagnosis, Event, Link, Reason, State, StepState, Stop, Summary, preview};
 
 /// One run, as `pawl status --output json` shows it.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RunStatus {
     /// `NAMESPACE/NAME` of its ConfigMap.
@@ -39,7 +39,7 @@ pub struct RunStatus {
     pub repairs: Vec<String>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct StepStatus {
     pub phase: String,
     pub step: String,

@@ -68,7 +68,10 @@ pub enum State {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Tenant {
+    /// If it has not renewed for this long, it is dead or cut off.
+    pub(crate) takeover_seconds: u64,
     pub(crate) name: String,
     /// Unique to one process, which a pod's name is not.
     pub(crate) id: String,

@@ -60,7 +60,11 @@ impl<'a> Holder<'a> {
             link,
             ledger,
             address,
-            me: Tenant { name: link.settings.holder.clone(), id: format!("{:016x}", fastrand::u64(..)) },
+            me: Tenant {
+                takeover_seconds: link.settings.takeover_after.as_secs(),
+                name: link.settings.holder.clone(),
+                id: format!("{:016x}", fastrand::u64(..)),
+            },
             patience: Patience::new(link, "journal", Duration::from_mins(30)),
             known: Mutex::default(),
             renewed: Cell::new(Instant::now()),

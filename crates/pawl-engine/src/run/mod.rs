@@ -35,6 +35,24 @@ pub struct Options {
     pub skip_checks: Vec<String>,
 }
 
+impl Options {
+    /// Refuses a phase or a check that the pipeline does not have.
+    pub fn validate(&self, pipeline: &Pipeline) -> Result<()> {
+        let phases: Vec<&str> = pipeline.phases.iter().map(|phase| &*phase.phase).collect();
+        let checks: Vec<&str> =
+            pipeline.steps().filter(|step| matches!(step.action(), Action::Check(_))).map(|step| &*step.id).collect();
+        let mut named = self
+            .until
+            .iter()
+            .map(|name| ("phase", name, &phases))
+            .chain(self.skip_checks.iter().map(|id| ("check", id, &checks)));
+        match named.find(|(_, name, known)| !known.contains(&name.as_str())) {
+            Some((what, name, known)) => Err(Reason::BadInput.because(unknown(what, name, known))),
+            None => Ok(()),
+        }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Mode {
     Run,
@@ -79,7 +97,7 @@ impl<'a> Run<'a> {
 
     /// Runs what is left of the pipeline. A step that the ledger shows as finished is passed over.
     pub(crate) async fn phases(&'a self) -> Result<Summary> {
-        self.prepare().await?;
+        self.note_overrides().await?;
         let mut view = View::new(self.link);
         self.gate.open();
         for files in self.pipeline.phases.chunk_by(|a, b| *a.phase == *b.phase) {
@@ -130,27 +148,18 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Checks the options against the pipeline, and notes the checks to override.
-    async fn prepare(&'a self) -> Result<()> {
-        let phases = || self.pipeline.phases.iter().map(|phase| &*phase.phase);
-        if let Some(until) = self.options.until.as_ref().filter(|until| phases().all(|phase| phase != *until)) {
-            return Err(Reason::BadInput.because(unknown("phase", until, phases())));
-        }
-        let checks =
-            || self.pipeline.steps().filter(|step| matches!(step.action(), Action::Check(_))).map(|step| &*step.id);
+    /// Notes the checks that the operator overrides.
+    async fn note_overrides(&'a self) -> Result<()> {
         let mut overrides: Vec<_> = self.options.skip_checks.iter().map(|id| (id.clone(), "--skip-check")).collect();
         if let Some(expr) = self.pipeline.definition.skip_checks.as_ref().filter(|_| !self.ledger.read().committed) {
             let ids = Scope::new(self, &mut View::new(self.link), "skipChecks", None).value(expr).await?;
-            let ids: Vec<String> = serde_json::from_value(ids)
+            let skip_checks = serde_json::from_value(ids)
                 .map_err(|_| Reason::BadInput.because("skipChecks must give a list of ids"))?;
-            overrides.extend(ids.into_iter().map(|id| (id, "the pipeline's skipChecks")));
+            let asked = Options { skip_checks, ..Options::default() };
+            asked.validate(self.pipeline)?;
+            overrides.extend(asked.skip_checks.into_iter().map(|id| (id, "the pipeline's skipChecks")));
         }
-        for (id, reason) in overrides {
-            if checks().all(|check| check != id) {
-                return Err(Reason::BadInput.because(unknown("check", &id, checks())));
-            }
-            self.ledger.edit().skips.insert(id, reason.into());
-        }
+        self.ledger.edit().skips.extend(overrides.into_iter().map(|(id, reason)| (id, reason.into())));
         Ok(())
     }
 

@@ -104,7 +104,7 @@ impl<'a> Scope<'a, '_> {
         let limit = match (self.is_given(source), self.run.holder) {
             (true, _) => GIVEN_FILE.min(self.patience.limit),
             (false, Some(_)) => self.patience.limit,
-            (false, None) => Duration::ZERO,
+            (false, None) => return Err(Reason::Unknown.because("only a run can reach it")),
         };
         let patience = Patience { limit, ..self.patience.clone() };
         let text = self.fetch(&patience, &repository, async || repository.read(path).await).await?;

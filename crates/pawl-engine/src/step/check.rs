@@ -50,7 +50,7 @@ impl<'a> Task<'a, '_> {
     pub(super) async fn check(&mut self, check: &'a Check) -> Result<()> {
         let gate = &self.run.gate;
         if self.run.holder.is_none() && !gate.gathering.get() {
-            let what = self.step.about.clone().unwrap_or_else(|| "a check".into());
+            let what = "is checked at this point of the run".into();
             self.run.link.emit(Event::Awaits { step: self.key.clone(), what });
             return Ok(());
         }
@@ -181,7 +181,8 @@ impl Gate {
             });
             tokio::select! {
                 () = view.changed() => {}
-                () = sleep_until(deadline) => {}
+                // A finding may depend on `$now`.
+                () = sleep_until(deadline.min(Instant::now() + Duration::from_secs(1))) => {}
             }
             for mut blocked in self.blocked.take() {
                 let Some((step, Action::Check(check))) =

@@ -168,7 +168,7 @@ impl<'a> Task<'a, '_> {
             }
         };
         what.extend((!window.is_zero()).then(|| format!(", steady for {window:?}")));
-        self.run.link.emit(Event::Awaits { step: self.key.clone(), what });
+        self.run.link.emit(Event::Awaits { step: self.key.clone(), what: format!("waits for {what}") });
         Ok(())
     }
 }

@@ -207,6 +207,6 @@ impl<'a, 'p> Checker<'a, 'p> {
     }
 
     fn report(&mut self, position: Position, message: impl ToString) {
-        self.problems.push(self.file.problem(position, message));
+        self.problems.push(self.file.problem(position.max((1, 1)), message));
     }
 }

@@ -38,7 +38,15 @@ impl Pipeline {
         let shipped = ["builtin:lib.jq", "builtin:causes.jq"];
         let libraries = open(shipped.into_iter().chain(definition.libraries.iter().map(|path| &**path)).collect());
         let files = open(definition.phases.iter().map(|path| &**path).collect());
-        let phases: Vec<(&File, Phase)> = files.iter().filter_map(|file| Some((file, file.parse(problems)?))).collect();
+        let mut phases: Vec<(&File, Phase)> =
+            files.iter().filter_map(|file| Some((file, file.parse(problems)?))).collect();
+        for index in 1..phases.len() {
+            if let [(_, before), (_, file)] = &mut phases[index - 1..=index]
+                && file.phase.is_empty()
+            {
+                (file.phase, file.preflight) = (before.phase.clone(), before.preflight);
+            }
+        }
 
         let mut library = Library::standard();
         for file in &libraries {

@@ -69,7 +69,8 @@ pub struct Permission {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Phase {
-    /// The phase's name. Files in a row with the same name make one phase.
+    /// The phase's name. A file without one continues the phase before it, so that pipelines can share steps.
+    #[serde(default)]
     pub phase: Name,
     pub about: Option<String>,
     /// A preflight phase changes nothing and comes first. Its checks all run, and `pawl check` runs only such phases.

@@ -40,7 +40,7 @@ pub struct Source {
     pub repository: Option<Template>,
     /// The list of the objects in a YAML file, or in the `.yaml` files of a folder.
     manifests: Option<Template>,
-    /// The input that says where a file or folder is. If it was not given and the read fails, a plan shows "unknown".
+    /// The input that says where a file or folder is. If it was not given, a plan does without, and shows "unknown".
     pub input: Option<String>,
 
     /// The content of a chart's `Chart.yaml`.

@@ -1,0 +1,101 @@
+//! A run on a terminal: the phases, the current step with its diagnosis, and a bar for whatever can be counted.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use console::style;
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
+use pawl_engine::{CheckResult, Event, Progress};
+
+const TICK: Duration = Duration::from_millis(200);
+
+pub(crate) struct Bars {
+    screen: MultiProgress,
+    /// The phase and the step.
+    position: ProgressBar,
+    diagnosis: ProgressBar,
+    meter: RefCell<Option<ProgressBar>>,
+    phases: RefCell<Vec<String>>,
+}
+
+fn styled(bar: ProgressBar, template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template).expect("the templates are fixed").progress_chars("=> ");
+    bar.with_style(style).with_finish(ProgressFinish::AndClear)
+}
+
+impl Bars {
+    pub(super) fn new() -> Self {
+        let screen = MultiProgress::new();
+        let position =
+            screen.add(styled(ProgressBar::new(0), "{spinner} {elapsed:>3} [{pos}/{len}] {prefix:.bold} {wide_msg}"));
+        let diagnosis = screen.add(styled(ProgressBar::new(0), "{msg}"));
+        position.enable_steady_tick(TICK);
+        Self { screen, position, diagnosis, meter: RefCell::default(), phases: RefCell::default() }
+    }
+
+    pub(super) fn show(&self, event: &Event) {
+        match event {
+            Event::Started { phases, .. } => {
+                self.position.set_length(phases.len() as u64);
+                self.phases.replace(phases.clone());
+            }
+            Event::Phase { phase } => {
+                let number = self.phases.borrow().iter().position(|known| known == phase).unwrap_or_default() + 1;
+                self.position.set_position(number as u64);
+                self.position.set_prefix(phase.clone());
+            }
+            Event::Step { step, .. } => self.position.set_message(step.clone()),
+            Event::StepDone { .. } => self.clear(),
+            Event::Waiting(diagnosis) => {
+                let lines = [vec![format!("waiting for {diagnosis}")], diagnosis.details()].concat();
+                let text = console::strip_ansi_codes(&format!("  {}", lines.join("\n    "))).into_owned();
+                self.diagnosis.set_message(if diagnosis.overdue {
+                    style(text).for_stderr().yellow().to_string()
+                } else {
+                    text
+                });
+                if diagnosis.clause != "stable" {
+                    self.meter.borrow_mut().take_if(|meter| meter.prefix() == "window");
+                }
+            }
+            Event::Progress { progress, .. } => self.measure(*progress),
+            Event::Finished(_) => {
+                self.clear();
+                self.position.finish_and_clear();
+            }
+            _ => {}
+        }
+        // What the bars show as it happens is left out of the lines above them.
+        if !matches!(event, Event::Waiting(_) | Event::Checked { result: CheckResult::NotApplicable, .. }) {
+            self.screen.suspend(|| super::lines::log(event));
+        }
+    }
+
+    fn clear(&self) {
+        self.diagnosis.set_message("");
+        self.meter.take();
+    }
+
+    fn measure(&self, progress: Progress) {
+        let (kind, template, done, total) = match progress {
+            Progress::Bytes { done, total } => {
+                ("bytes", "  [{wide_bar}] {bytes}/{total_bytes} {bytes_per_sec}", done, total)
+            }
+            Progress::Nodes { done, total } => ("nodes", "  [{wide_bar}] {pos}/{len} nodes", done, Some(total)),
+            Progress::Window { .. } => ("window", "  steady; {left} to go", 0, None),
+        };
+        let mut meter = self.meter.borrow_mut();
+        meter.take_if(|meter| meter.prefix() != kind || kind == "window");
+        let meter =
+            meter.get_or_insert_with(|| self.screen.add(styled(ProgressBar::no_length(), template).with_prefix(kind)));
+        total.into_iter().for_each(|total| meter.set_length(total));
+        meter.set_position(done);
+        if let Progress::Window { seconds } = progress {
+            let left = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+                write!(out, "{:.0}s", (seconds - state.elapsed().as_secs_f64()).max(0.0).ceil()).ok();
+            };
+            meter.set_style(meter.style().with_key("left", left));
+            meter.enable_steady_tick(TICK);
+        }
+    }
+}

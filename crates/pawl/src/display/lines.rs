@@ -1,0 +1,64 @@
+//! Plain log lines, for a pod or a pipe.
+
+use pawl_engine::{CheckResult, Event, Finding, Verb};
+use tracing::{debug, info, warn};
+
+pub(crate) fn log(event: &Event) {
+    match event {
+        Event::Started { pipeline, subject, journal, resumed, .. } => {
+            info!(
+                "{} {pipeline} for {subject}, with journal {journal}",
+                if *resumed { "resuming" } else { "starting" }
+            );
+        }
+        Event::StandingBy { holder } => info!("standing by: the journal is held by {holder}"),
+        Event::Phase { phase } => info!("phase {phase}"),
+        Event::Step { step, .. } => debug!("{step}: begins"),
+        Event::StepDone { step, seconds } => debug!("{step}: done in {}", super::seconds(*seconds)),
+        Event::Skipped { step, reason } => info!("{step}: skipped ({reason})"),
+        Event::Changed { step, verb, object, fields } => {
+            let listed = fields.iter().take(4).map(String::as_str).chain((fields.len() > 4).then_some("…"));
+            let listed =
+                if fields.is_empty() { String::new() } else { format!(" ({})", listed.collect::<Vec<_>>().join(", ")) };
+            info!("{step}: {} {object}{listed}", past(*verb));
+        }
+        Event::Unchanged { step, object } => info!("{step}: no change to {object}"),
+        Event::Waiting(diagnosis) => {
+            let headline =
+                format!("{}for {diagnosis}", if diagnosis.overdue { "overdue, still waiting " } else { "waiting " });
+            for line in [headline].into_iter().chain(diagnosis.details().iter().map(|line| format!("  {line}"))) {
+                if diagnosis.overdue {
+                    warn!("{}: {line}", diagnosis.step)
+                } else {
+                    info!("{}: {line}", diagnosis.step)
+                }
+            }
+        }
+        Event::Progress { step, progress } => debug!("{step}: {progress:?}"),
+        Event::Checked { check, result: CheckResult::Passed, .. } => debug!("{check}: passed"),
+        Event::Checked { check, result, findings } => {
+            let (word, serious) =
+                (super::preview::label(*result), matches!(result, CheckResult::Warned | CheckResult::Blocked));
+            for line in Finding::lines(findings) {
+                if serious { warn!("{check}: {word}: {line}") } else { info!("{check}: {word}: {line}") }
+            }
+        }
+        Event::Repair { step, run } => warn!("{step}: stuck, so trying a repair: {}", run.join(", ")),
+        Event::Warning { step, message } => warn!("{step}: {message}"),
+        Event::Output { step, line } => info!("{step}: {line}"),
+        Event::Holding(stop) => {
+            stop.to_string().lines().for_each(|line| warn!("{line}"));
+            warn!("holding: pawl keeps trying, and obeys `pawl retry`, `pawl skip` and `pawl abort`");
+        }
+        Event::Finished(_) | Event::Planned { .. } | Event::Awaits { .. } | Event::Unknown { .. } => {}
+    }
+}
+
+fn past(verb: Verb) -> &'static str {
+    match verb {
+        Verb::Create => "created",
+        Verb::Change => "changed",
+        Verb::Delete => "deleted",
+        Verb::Run => "ran",
+    }
+}

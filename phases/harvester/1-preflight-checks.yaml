@@ -1,0 +1,129 @@
+steps:
+  # --- These block.
+
+  - id: supported-path
+    check:
+      findings: |
+        if $toLine | is_in(supported_targets) | not then "the target \($release.harvester) is of \($toLine | line_text), which this pawl does not support"
+        elif $fromLine < oldest_source then "the source \($from) is older than \(oldest_source | line_text)"
+        elif $fromLine | is_in([$toLine, [$toLine[0], $toLine[1] - 1]]) | not then "\($from) to \($release.harvester) is not a supported path"
+        elif any($from, $release.harvester; is_development) then empty
+        else select($from | compare_version($release.harvester) > 0) | "\($from) to \($release.harvester) is a downgrade"
+        end
+      remedy: upgrade one minor version at a time
+
+  - id: nodes-ready
+    about: The Plan must run on every node
+    check:
+      findings: $nodes[] | select(.managed and .trouble) | "node \(.name) is not Ready (\(.trouble))"
+      remedy: bring the node back, or remove it from the cluster
+      grace: 5m
+
+  - id: machines-running
+    about: A Machine without a node keeps the cluster from settling
+    read:
+      machines: {resource: machines.cluster.x-k8s.io, namespace: fleet-local, keep: "{name: ref, phase: .status.phase, node: .status.nodeRef.name}"}
+    check:
+      findings: |
+        ($nodes | map({(.name): true}) | add) as $exists
+        | $machines[]
+        | if .phase != "Running" then "Machine \(.name) is \(.phase // "without a phase"), not Running"
+          else select($exists[.node // ""] | not) | "Machine \(.name) has no Node"
+          end
+      remedy: repair the node, or delete the Machine if its node has left for good
+      grace: 5m
+
+  - id: capi-provisioned
+    check:
+      findings: |
+        $capiCluster | if . == null then "it does not exist" else put(.status.observedGeneration; .metadata.generation) | capi_settled | strings end
+        | "clusters.cluster.x-k8s.io fleet-local/local: \(.)"
+      remedy: a restore or a certificate rotation may own a pause; let it finish before you unpause the cluster
+      grace: 5m
+
+  - id: dependency-installable
+    about: Rancher takes versions that differ only after the + for the same, and installs nothing
+    forEach: ${ dependencies }
+    read:
+      history: {release: "${ $item.name }", namespace: "${ $item.namespace }"}
+    check:
+      findings: |
+        $release.rancherDependencies[$item.name].chart as $wanted
+        | $history | last_deployed // empty | .version
+        | select(. != $wanted and version and ($wanted | version) and compare_version($wanted) == 0)
+        | "\($item.name) is deployed at \(.), so Rancher will never install \($wanted)"
+      remedy: install that version of the chart by hand, or use a bundle with a higher one
+
+  # --- These warn.
+
+  - id: charts-healthy
+    check:
+      severity: warn
+      findings: |
+        $charts[]
+        | (select(.spec.paused) | "ManagedChart \(ref) is already paused"),
+          ((condition("Defined", "Ready") | select(.status == "False") | condition_text) as $why | "ManagedChart \(ref) is not ready (\($why))")
+      remedy: the run unpauses the charts that it deploys, and waits until they are ready
+
+  - id: no-leftovers
+    read:
+      plans: {resource: plans.upgrade.cattle.io, namespace: cattle-system, keep: ref}
+    check:
+      severity: warn
+      findings: |
+        ($journals[] | select(.name != $run.journal and .committed and (.state | is_in(["unfinished", "aborting"])) and (is_live($now) | not))
+         | {message: "an earlier run, for \(.identity.subject), did not finish", remedy: "see `pawl status`; once this run has finished, delete its ConfigMap and Secret \(.name)"}),
+        ($plans[] | select(endswith("-skip-restart-rancher-system-agent")) | {message: "Plan \(.) is left from an earlier run", remedy: "delete it"})
+
+  - id: kubevirt-unowned
+    about: Fleet's server-side apply fails, and reports nothing, if someone else owns a field that it sets
+    check:
+      severity: warn
+      findings: |
+        $kubevirt.metadata.managedFields[]?
+        | select((.manager | test("^(fleet|helm)"; "i") | not) and .fieldsV1["f:spec"]["f:workloadUpdateStrategy"]["f:workloadUpdateMethods"])
+        | "\(.manager) owns spec.workloadUpdateStrategy.workloadUpdateMethods of kubevirt harvester-system/kubevirt"
+      remedy: remove that manager's entry from the object's metadata.managedFields
+
+  - id: webhooks-served
+    read:
+      mutating: {resource: mutatingwebhookconfigurations.admissionregistration.k8s.io, keep: &services "{name: ref, services: [.webhooks[]?.clientConfig.service // empty | \"\\(.namespace)/\\(.name)\"] | unique}"}
+      validating: {resource: validatingwebhookconfigurations.admissionregistration.k8s.io, keep: *services}
+      backends:
+        resource: endpointslices.discovery.k8s.io
+        keep: select(any(.endpoints[]?; .conditions.ready != false)) | .metadata | "\(.namespace)/\(.labels["kubernetes.io/service-name"])"
+    check:
+      severity: warn
+      findings: |
+        ($mutating + $validating)[] | .name as $name | (.services - $backends)[]
+        | "webhook configuration \($name) points at Service \(.), which has no ready endpoint"
+      remedy: writes that it covers fail until it is back; the run waits for it
+
+  - id: addon-values
+    about: The operator's values stay, even where the new release ships others
+    check:
+      severity: warn
+      findings: |
+        merged_addons[].name as $name
+        | ($addons | named($name) // empty | addon_values) as $live
+        | shipped($shippedAddons; $name) | addon_values
+        | leaf_paths as $path
+        | select($path != ["image", "tag"] and ($live | try getpath($path) catch null) != null and ($live | getpath($path)) != getpath($path))
+        | {message: "add-on \($name) keeps its own \($path | join(".")) over the shipped one", severity: (if $path == ["driverLocation"] then "note" else "warn" end)}
+      remedy: remove a value from the add-on's valuesContent to get the shipped one
+
+  - id: longhorn-values
+    check:
+      severity: warn
+      findings: |
+        $harvesterChart.spec.values.longhorn.defaultSettings // {} | to_entries[] | select(.value == "null")
+        | "longhorn.defaultSettings.\(.key) of ManagedChart fleet-local/harvester is the string \"null\""
+      remedy: an earlier upgrade wrote it by mistake; remove the key to get the chart's default
+
+  - id: rancher-features
+    check:
+      severity: warn
+      findings: |
+        ($rancherVersion | line) as $target
+        | $rancherRelease | last_deployed.values // {} | feature_entries | select(is_overruled($target) or is_sound($target) | not)
+        | "Rancher's feature entry `\(.)` will be dropped: \($rancherVersion) does not know it, and would discard the whole list"

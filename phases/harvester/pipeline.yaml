@@ -1,0 +1,118 @@
+name: harvester
+about: Upgrades Rancher, Harvester's charts and its add-ons, in place of upgrade_manifests.sh.
+
+inputs:
+  upgrade:
+    about: The name of the Upgrade object.
+    env: HARVESTER_UPGRADE_NAME
+    required: true
+    preview: hvst-upgrade-xxxxx
+  repository:
+    about: The unpacked ISO, as a URL or a folder. Without it, the Upgrade's repository in the cluster.
+    env: HARVESTER_UPGRADE_REPO_URL
+  share:
+    about: The folder that holds addons/ and extra_manifests/.
+    env: HARVESTER_UPGRADE_SHARE_DIR
+    default: /usr/local/share
+  settle:
+    about: How long the Cluster API cluster must stay unchanged, before and after Rancher's upgrade.
+    env: HARVESTER_UPGRADE_SETTLE
+    type: duration
+    default: 30s
+  planImage:
+    about: The image that runs on each node. It needs only chroot.
+    env: HARVESTER_UPGRADE_PLAN_IMAGE
+    default: registry.suse.com/bci/bci-base:16.0
+  repairAfter:
+    about: How long a wait must be stuck before a repair is tried.
+    env: HARVESTER_UPGRADE_REPAIR_AFTER
+    type: duration
+    default: 5m
+
+libraries: [builtin:rancher/server.jq, releases.jq, harvester.jq]
+
+read:
+  upgrade: {resource: upgrades.harvesterhci.io, namespace: harvester-system, name: "${ $inputs.upgrade }"}
+  journals: {resource: configmaps, labels: pawl/journal, keep: journal_outline}
+  nodes: {resource: nodes, keep: node_outline}
+  charts: {resource: managedcharts.management.cattle.io, namespace: fleet-local}
+  harvesterChart: {resource: managedcharts.management.cattle.io, namespace: fleet-local, name: harvester}
+  harvesterRelease: {release: harvester, namespace: harvester-system}
+  kubevirt: {resource: kubevirts.kubevirt.io, namespace: harvester-system, name: kubevirt}
+  capiCluster: {resource: clusters.cluster.x-k8s.io, namespace: fleet-local, name: local}
+  addons: {resource: addons.harvesterhci.io}
+  shippedAddons: {manifests: '${ "\($inputs.share)/addons" }', input: share}
+  cdiManifests: {manifests: '${ "\($inputs.share)/extra_manifests/cdi" }', input: share}
+  repository:
+    jq: $inputs.repository // "http://upgrade-repo-\($inputs.upgrade).harvester-system/harvester-iso"
+  releases:
+    jq: '[{name: "rancher", namespace: "cattle-system"}] + four_charts'
+
+journal:
+  namespace: harvester-system
+  subject: ${ $inputs.upgrade }
+  instance: $upgrade.metadata.uid
+
+# When an Upgrade fails or goes, Harvester unpauses the charts and turns live migration back on. Going on after that
+# could migrate every VM.
+guard:
+  upgrade-exists: expect($upgrade != null; "Upgrade harvester-system/\($inputs.upgrade) does not exist")
+  upgrade-stays: $upgrade | expect(deleting | not; "Upgrade \(ref) is being deleted")
+  upgrade-has-not-failed: $upgrade | expect(has_failed | not; "Upgrade \(ref) has failed; create a new one")
+
+skipChecks: |
+  $upgrade.metadata.annotations
+  | [(.["pawl/skip-checks"] // "" | splits("[,\\s]+") | select(. != "")),
+     (select(.["harvesterhci.io/skip-version-check"] | is_true) | "supported-path")]
+
+publicValues:
+  # Rancher
+  - agentTLSMode
+  - antiAffinity
+  - features
+  - image
+  - rancherImage
+  - rancherImagePullPolicy
+  - rancherImageTag
+  - replicas
+  - systemDefaultRegistry
+  - tls
+  # Harvester
+  - kubevirt.spec
+  - longhorn.defaultSettings
+  - longhorn.image
+  # Add-ons and Traefik
+  - additionalArguments
+  - eventTailer.workloadOverrides.containers.image
+  - fullnameOverride
+  - kube-state-metrics.metricLabelsAllowlist
+  - logs.access.enabled
+  - service.spec.type
+
+permissions:
+  - resources: ["*.*"]
+    verbs: ["*"]
+    why: >-
+      This is cluster-admin. Rancher's chart binds cluster-admin, which Helm can do only with the same rights,
+      and the Plan runs privileged pods on every node.
+
+versions:
+  Harvester: {before: "${ $from }", after: "${ $release.harvester }"}
+  Rancher: {before: "${ $rancherBefore }", after: "${ $rancherVersion }"}
+
+phases:
+  - 1-preflight.yaml
+  - builtin:rancher/server-checks.yaml
+  - 1-preflight-checks.yaml
+  - 2-image-prep.yaml
+  - 2-rancher-chart.yaml
+  - builtin:rancher/chart-checks.yaml
+  - 3-quiesce.yaml
+  - 4-rancher-bump.yaml
+  - builtin:rancher/rollout.yaml
+  - 4-rancher-catalog.yaml
+  - 5-dependency-waits.yaml
+  - 6-capi-settle.yaml
+  - 7-managed-charts.yaml
+  - 8-addons.yaml
+  - 9-finish.yaml
