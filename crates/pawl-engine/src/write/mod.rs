@@ -23,6 +23,8 @@
 mod change;
 mod intent;
 #[cfg(test)]
+mod properties;
+#[cfg(test)]
 mod simulation;
 
 use serde_json::Value;

@@ -82,3 +82,6 @@ impl Pipeline {
         self.definition.read.get(name).or_else(|| self.phases.iter().find_map(|phase| phase.read.get(name)))
     }
 }
+
+#[cfg(test)]
+mod tests;

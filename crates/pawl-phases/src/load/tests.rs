@@ -1,0 +1,109 @@
+use super::*;
+
+const MAIN: &str = "name: a\ninputs: {settle: {}}\njournal: {namespace: a, subject: a}\nphases: [one.yaml]\n";
+
+fn load(phase: &str) -> Result<Pipeline, Problems> {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::write(folder.path().join("pipeline.yaml"), MAIN).unwrap();
+    std::fs::write(folder.path().join("one.yaml"), phase).unwrap();
+    Pipeline::load(folder.path().to_str().unwrap())
+}
+
+fn problems(phase: &str) -> Vec<(usize, String)> {
+    let mut found: Vec<_> = load(phase).err().unwrap().0.into_iter().map(|p| (p.line.unwrap_or(0), p.message)).collect();
+    found.sort();
+    found
+}
+
+#[test]
+fn the_shipped_pipelines_are_sound() {
+    assert_eq!(Pipeline::shipped(), ["harvester", "rancher"]);
+    for name in Pipeline::shipped() {
+        assert_eq!(Pipeline::load(name).err().map(|problems| problems.to_string()), None);
+    }
+}
+
+#[test]
+fn the_schema_file_is_current() {
+    let stored = include_str!("../../phases/schema.json");
+    assert!(stored == crate::model::schema(), "run `cargo run --bin pawl schema > phases/schema.json`");
+}
+
+#[test]
+fn every_fault_is_reported_with_its_line() {
+    let phase = r#"phase: one
+steps:
+  - id: first
+    foreach: [1]
+    wait: {until: {a: "true"}}
+  - id: first
+    capture:
+      seen: |
+        1
+        | $sen + $inputs.setle
+  - id: third
+    edit: {target: nothing, jq: 'put(.a; }
+      '}
+  - id: fourth
+    onFailure: shrug
+    wait: {until: {a: "true"}}
+  - id: fifth
+    limit: soon
+    recheck: [sixth]
+    wait: {until: {a: roled_out, b: $seen}}
+"#;
+    let found = problems(phase);
+    let wanted = [
+        (4, "unknown key `foreach`; did you mean `forEach`?"),
+        (6, "duplicate id `first`"),
+        (10, "unknown input `setle`; did you mean `settle`?"),
+        (10, "unknown variable `$sen`"),
+        (11, "unknown source `nothing`"),
+        (12, "bad expression"),
+        (15, "shrug"),
+        (18, "is not a duration"),
+        (19, "unknown earlier step `sixth`"),
+        (20, "unknown function `roled_out`; did you mean `rolled_out`?"),
+    ];
+    assert_eq!(found.len(), wanted.len(), "{found:#?}");
+    for ((line, message), (wanted_line, part)) in found.iter().zip(wanted) {
+        assert!(*line == wanted_line && message.contains(part), "{line}: {message}");
+    }
+}
+
+#[test]
+fn a_phase_as_windows_saves_it_is_the_same_phase() {
+    let clean = "phase: one\nsteps:\n  - id: a\n    capture:\n      b: |\n        1 # one\n        + 1\n";
+    let saved = format!("\u{feff}# note\n\n{}", clean.trim_end()).replace('\n', "\r\n");
+    let digest = |text: &str| load(text).map_err(|problems| problems.to_string()).unwrap().step("a").unwrap().digest();
+    assert_eq!(digest(&saved), digest(clean));
+}
+
+/// Journals store this digest, so a release that changed it would refuse to resume them.
+#[test]
+fn a_steps_digest_follows_what_it_does_and_never_the_release() {
+    let digest = |extra: &str, jq: &str| {
+        let target = "{resource: configmaps, namespace: a, name: b}";
+        let phase = format!("phase: one\nsteps:\n  - {{id: a, {extra} edit: {{target: {target}, jq: '{jq}'}}}}\n");
+        load(&phase).map_err(|problems| problems.to_string()).unwrap().step("a").unwrap().digest()
+    };
+    assert_eq!(digest("", "."), "41f2a390e8c88805");
+    assert_eq!(digest("about: words, limit: 1m,", "."), digest("", "."));
+    assert_ne!(digest("", ".a = 1"), digest("", "."));
+}
+
+#[test]
+fn what_cannot_be_run_is_refused_at_load() {
+    for (steps, part) in [
+        ("[{id: a}]", "exactly one action"),
+        ("[{id: A_1, capture: {b: 1}}]", "lower-case"),
+        ("[{id: a, capture: {now: 1}}]", "exists already"),
+        ("[{id: a, capture: {b: $item}}]", "unknown variable `$item`"),
+        ("[{id: a, delete: {target: {resource: pods}}}]", "must be one object"),
+        ("[{id: a, exec: {command: [x], rerunIsSafe: true}}]\npreflight: true", "may not change anything"),
+        (&format!("[]\n#{}", "x".repeat(1 << 20)), "limit of 1 MiB"),
+    ] {
+        let found = problems(&format!("phase: one\nsteps: {steps}\n"));
+        assert!(found.len() == 1 && found[0].1.contains(part), "{found:?}");
+    }
+}
