@@ -10,6 +10,8 @@ use crate::cluster::ApiError;
 use crate::stop::Result;
 use crate::{Diagnosis, Link, Reason};
 
+const QUIET_CONFLICTS: u32 = 3;
+
 /// Growing pauses that never end by themselves.
 pub(crate) struct Pauses(ExponentialBackoff);
 
@@ -45,7 +47,13 @@ impl<'a> Patience<'a> {
     }
 
     pub(crate) fn begin(&self, object: impl ToString) -> Retries<'_> {
-        Retries { patience: self, object: object.to_string(), started: Instant::now(), pauses: Pauses::default() }
+        Retries {
+            patience: self,
+            object: object.to_string(),
+            started: Instant::now(),
+            pauses: Pauses::default(),
+            conflicts: 0,
+        }
     }
 
     /// Repeats a request that is safe to repeat.
@@ -70,6 +78,7 @@ pub(crate) struct Retries<'a> {
     object: String,
     started: Instant,
     pauses: Pauses,
+    conflicts: u32,
 }
 
 impl Retries<'_> {
@@ -79,6 +88,16 @@ impl Retries<'_> {
             return Err(Reason::Failed.because(format!("{}: {error}", self.object)));
         }
         self.pause(&error.to_string(), error.retry_after).await
+    }
+
+    /// Like [`Self::after`], for a write to the object of this name, which the caller will read again.
+    pub(crate) async fn after_write(&mut self, error: &ApiError, name: &str) -> Result<()> {
+        if !error.outdated(name) {
+            return self.after(error).await;
+        }
+        // A controller that updates a status is no trouble: there is nothing to wait for, unless it keeps happening.
+        self.conflicts += 1;
+        if self.conflicts > QUIET_CONFLICTS { self.pause(&error.to_string(), error.retry_after).await } else { Ok(()) }
     }
 
     pub(crate) async fn pause(&mut self, trouble: &str, at_least: Duration) -> Result<()> {

@@ -1,16 +1,19 @@
-//! From a resource's name to the version that serves it. Only the groups that a pipeline uses are looked up.
+//! From a resource's name to the version that serves it.
 
 use std::collections::HashMap;
 use std::time::Duration;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{APIGroupList, APIResource, APIResourceList};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::address::encode;
 use super::{ApiError, Cluster};
 
+pub(super) const GROUPS: &str = "/apis";
+pub(super) const AGGREGATED: &str =
+    "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 /// "Not served" is believed only of an answer younger than this.
 const FRESH: Duration = Duration::from_secs(1);
 
@@ -45,6 +48,32 @@ pub(crate) fn split(resource: &str) -> (&str, &str) {
     resource.split_once('.').unwrap_or((resource, ""))
 }
 
+/// From Kubernetes 1.30 on, `/apis` can answer for every group at once. This gives the documents that it stands for.
+fn unfold(aggregated: &Value) -> Vec<(String, Value)> {
+    fn each(list: &Value) -> impl Iterator<Item = &Value> {
+        list.as_array().into_iter().flatten()
+    }
+    let (mut documents, mut groups) = (Vec::new(), Vec::new());
+    for group in each(&aggregated["items"]) {
+        let (name, mut versions) = (group["metadata"]["name"].as_str().unwrap_or_default(), Vec::new());
+        for version in each(&group["versions"]) {
+            let api_version = format!("{name}/{}", version["version"].as_str().unwrap_or_default());
+            let resource = |r: &Value| json!({"name": r["resource"], "kind": r["responseKind"]["kind"], "namespaced": r["scope"] == "Namespaced"});
+            // What the server could not refresh is asked for by itself, so that a failure is not taken for absence.
+            if version["freshness"] != "Stale" {
+                documents.push((
+                    root(&api_version),
+                    json!({"resources": each(&version["resources"]).map(resource).collect::<Vec<_>>()}),
+                ));
+            }
+            versions.push(json!({"groupVersion": api_version}));
+        }
+        groups.push(json!({"name": name, "versions": versions}));
+    }
+    documents.push((GROUPS.into(), json!({"groups": groups})));
+    documents
+}
+
 impl Cluster {
     pub(crate) async fn served(&self, resource: &str, version: Option<&str>) -> Result<Option<Served>, ApiError> {
         let (plural, group) = split(resource);
@@ -72,7 +101,7 @@ impl Cluster {
                 (_, Some(version)) => vec![format!("{group}/{version}")],
                 // The server lists a group's versions in its order of preference.
                 (_, None) => {
-                    let groups = self.document::<APIGroupList>("/apis", max_age).await?.groups;
+                    let groups = self.document::<APIGroupList>(GROUPS, max_age).await?.groups;
                     let versions =
                         groups.into_iter().filter(|found| found.name == group).flat_map(|found| found.versions);
                     versions.map(|version| version.group_version).collect()
@@ -95,7 +124,14 @@ impl Cluster {
                 Err(error) if error.is(404) => return Ok(T::default()),
                 other => other?,
             };
-            self.discovered.borrow_mut().insert(path.into(), (document, Instant::now()));
+            let documents = if document["kind"] == "APIGroupDiscoveryList" {
+                unfold(&document)
+            } else {
+                vec![(path.into(), document)]
+            };
+            self.discovered
+                .borrow_mut()
+                .extend(documents.into_iter().map(|(path, document)| (path, (document, Instant::now()))));
         }
         T::deserialize(&self.discovered.borrow()[path].0).map_err(ApiError::unanswered)
     }

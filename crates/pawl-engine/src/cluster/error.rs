@@ -11,21 +11,21 @@ pub(crate) struct ApiError {
     pub(crate) code: Option<u16>,
     message: String,
     pub(crate) retry_after: Duration,
-    /// The answer is about one object, so its kind is served at this version.
-    names_object: bool,
+    /// The name of the object that the answer is about. With one, its kind is served at this version.
+    object: Option<String>,
 }
 
 impl ApiError {
     pub(crate) fn unanswered(error: impl Into<anyhow::Error>) -> Self {
-        Self { code: None, message: format!("{:#}", error.into()), retry_after: Duration::ZERO, names_object: false }
+        Self { code: None, message: format!("{:#}", error.into()), retry_after: Duration::ZERO, object: None }
     }
 
     /// From an error reply, which a proxy or an unknown path gives as plain text rather than as a Status.
     pub(crate) fn answered(code: u16, body: &[u8], retry_after: Duration) -> Self {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let message = status["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
-        let names_object = status["details"]["name"].is_string();
-        Self { code: Some(code), message: message.trim().into(), retry_after, names_object }
+        let object = status["details"]["name"].as_str().map(Into::into);
+        Self { code: Some(code), message: message.trim().into(), retry_after, object }
     }
 
     pub(crate) fn is(&self, code: u16) -> bool {
@@ -34,21 +34,30 @@ impl ApiError {
 
     /// The path itself is unknown: the kind is not served at this version.
     pub(crate) fn unserved(&self) -> bool {
-        self.is(404) && !self.names_object
+        self.is(404) && self.object.is_none()
     }
 
     pub(crate) fn may_pass(&self) -> bool {
         match self.code {
             None => !self.message.contains("invalid peer certificate"),
+            // An admission webhook chooses its own code, and its no is final unless it says that the object is busy.
+            Some(_) if self.denied() => self.message.contains("in progress"),
             Some(408 | 409 | 410 | 429 | 500 | 502..=504) => true,
-            // The kind has moved to another version, or an admission webhook says that the object is busy.
-            Some(_) => self.unserved() || (self.denied() && self.message.contains("in progress")),
+            // The kind may have moved to another version.
+            Some(_) => self.unserved(),
         }
     }
 
     /// The write was certainly not stored. After any other error, it may have been.
     pub(crate) fn refused(&self) -> bool {
-        matches!(self.code, Some(400..=407 | 409..=499)) || self.message.contains("failed calling webhook")
+        matches!(self.code, Some(400..=407 | 409..=499))
+            || self.denied()
+            || self.message.contains("failed calling webhook")
+    }
+
+    /// The object of this name has changed or gone since it was read.
+    pub(crate) fn outdated(&self, name: &str) -> bool {
+        !self.denied() && (self.is(409) || self.is(404) && self.object.as_deref() == Some(name))
     }
 
     /// RBAC said no, as opposed to admission.

@@ -10,7 +10,7 @@ mod read;
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
 
-use http::header::{CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT};
 use http::{HeaderValue, Method, Response};
 use http_body_util::BodyExt;
 use kube::client::Body;
@@ -141,7 +141,8 @@ impl Cluster {
     #[expect(clippy::disallowed_methods, reason = "the one place from which requests leave")]
     async fn open(&self, method: Method, path: &str, body: Option<(&str, Value)>) -> Result<Response<Body>, ApiError> {
         tracing::debug!("{method} {path}");
-        let request = http::Request::builder().method(method).uri(path);
+        let accept = if path == discovery::GROUPS { discovery::AGGREGATED } else { "application/json" };
+        let request = http::Request::builder().method(method).uri(path).header(ACCEPT, accept);
         let request = match body {
             Some((content_type, body)) => {
                 request.header(CONTENT_TYPE, content_type).body(body.to_string().into_bytes().into())

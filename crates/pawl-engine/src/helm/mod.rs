@@ -89,8 +89,9 @@ impl<'a> Task<'a, '_> {
                 }
                 _ => {}
             }
-            self.recheck().await?;
+            // In this order, since getting at the chart can take minutes.
             let upgrade = self.scope.upgrade(helm).await?;
+            self.recheck().await?;
             let chart_digest =
                 std::fs::read(&upgrade.chart.reference).ok().map(|bytes| hex::encode(Sha256::digest(bytes)));
             let values = match earlier {

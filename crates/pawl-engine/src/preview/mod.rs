@@ -112,7 +112,7 @@ pub(crate) async fn pretend(
     let (tried, stored) = try_on_server(target, &intent, real.as_ref(), patience).await?;
     let Some(intent) = (match stored {
         // The server's object lacks what the plan has pretended, so only an untouched one can be compared with it.
-        Some(stored) if real == before => intent.as_stored(&stored),
+        Some(stored) if real == before => intent.stored_as(&stored),
         _ => Some(intent),
     }) else {
         return Ok(None);

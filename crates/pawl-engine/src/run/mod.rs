@@ -97,8 +97,8 @@ impl<'a> Run<'a> {
 
     /// Runs what is left of the pipeline. A step that the ledger shows as finished is passed over.
     pub(crate) async fn phases(&'a self) -> Result<Summary> {
-        self.note_overrides().await?;
         let mut view = View::new(self.link);
+        self.note_overrides(&mut view).await?;
         self.gate.open();
         for files in self.pipeline.phases.chunk_by(|a, b| *a.phase == *b.phase) {
             let phase = &*files[0].phase;
@@ -149,10 +149,10 @@ impl<'a> Run<'a> {
     }
 
     /// Notes the checks that the operator overrides.
-    async fn note_overrides(&'a self) -> Result<()> {
+    async fn note_overrides(&'a self, view: &mut View<'a>) -> Result<()> {
         let mut overrides: Vec<_> = self.options.skip_checks.iter().map(|id| (id.clone(), "--skip-check")).collect();
         if let Some(expr) = self.pipeline.definition.skip_checks.as_ref().filter(|_| !self.ledger.read().committed) {
-            let ids = Scope::new(self, &mut View::new(self.link), "skipChecks", None).value(expr).await?;
+            let ids = Scope::new(self, view, "skipChecks", None).value(expr).await?;
             let skip_checks = serde_json::from_value(ids)
                 .map_err(|_| Reason::BadInput.because("skipChecks must give a list of ids"))?;
             let asked = Options { skip_checks, ..Options::default() };

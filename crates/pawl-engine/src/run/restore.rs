@@ -7,14 +7,14 @@ use std::time::Duration;
 use crate::journal::{Holder, Ledger, State};
 use crate::retry::Patience;
 use crate::stop::Result;
-use crate::write::{Intent, Kind, Write};
+use crate::write::{Intent, Write, recognise};
 use crate::{Link, Verb};
 
 const UNDO: &str = "abort/";
 
 /// The write that takes back the write with this key.
 pub(crate) fn undoing(ledger: &Ledger, key: &str, intent: &Intent) -> Write {
-    let status = matches!(intent.kind, Kind::Patch { status: true, .. });
+    let status = intent.is_of_status();
     Write {
         status,
         repeatable: true,
@@ -46,9 +46,13 @@ pub(crate) fn to_undo(ledger: &Ledger) -> Result<Vec<(String, Intent)>> {
 pub(crate) async fn restore(link: &Link, holder: &Holder<'_>) -> Result<()> {
     holder.guarded.send_replace(true);
     holder.ordered.send_replace(false);
-    for (key, intent) in to_undo(holder.ledger)? {
+    for (key, mut intent) in to_undo(holder.ledger)? {
         let write = undoing(holder.ledger, &key, &intent);
         let patience = Patience::new(link, &write.key, Duration::from_mins(5));
+        if !holder.ledger.is_written(&key) {
+            let live = patience.retry(&intent.target, async || link.cluster.get(&intent.target).await).await?;
+            intent = recognise(&intent, live.as_ref(), &patience).await?.unwrap_or(intent);
+        }
         write.make(holder, &patience, |live| Ok(intent.undone(live))).await.map_err(|stop| stop.in_step(&write.key))?;
     }
     {

@@ -53,8 +53,8 @@ impl Intent {
         Some(Self { target: target.clone(), kind, changes })
     }
 
-    /// Notes what a dry run says will be stored. `None` if the server would undo every change.
-    pub(crate) fn as_stored(mut self, stored: &Value) -> Option<Self> {
+    /// Notes what the server made of the write. `None` if it undid every change.
+    pub(crate) fn stored_as(mut self, stored: &Value) -> Option<Self> {
         for change in &mut self.changes {
             change.stored = Some(Slot::at(stored, &change.path)).filter(|slot| !slot.is(&change.after));
         }
@@ -92,15 +92,21 @@ impl Intent {
         match &self.kind {
             Kind::Create { body } => Request::Create(body.clone()),
             Kind::Delete { uid } => Request::Delete { preconditions: json!({"uid": uid}) },
-            Kind::Patch { status, .. } => {
-                let version = &live["metadata"]["resourceVersion"];
-                let pin =
-                    pinned.then(|| json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
-                let mut object = live.clone();
-                let sets = self.changes.iter().flat_map(|change| change::set(&mut object, &change.path, &change.after));
-                Request::JsonPatch { operations: pin.into_iter().chain(sets).collect(), status: *status }
-            }
+            Kind::Patch { .. } => self.patch(live, pinned),
         }
+    }
+
+    /// The patch that gives each touched path its after value.
+    pub(super) fn patch(&self, live: &Value, pinned: bool) -> Request {
+        let version = &live["metadata"]["resourceVersion"];
+        let pin = pinned.then(|| json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}));
+        let mut object = live.clone();
+        let sets = self.changes.iter().flat_map(|change| change::set(&mut object, &change.path, &change.after));
+        Request::JsonPatch { operations: pin.into_iter().chain(sets).collect(), status: self.is_of_status() }
+    }
+
+    pub(crate) fn is_of_status(&self) -> bool {
+        matches!(self.kind, Kind::Patch { status: true, .. })
     }
 
     pub(crate) fn is_done(&self, live: Option<&Value>) -> bool {

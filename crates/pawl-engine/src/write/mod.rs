@@ -33,7 +33,7 @@ use self::change::Slot;
 pub(crate) use self::change::same;
 use self::intent::Decision;
 pub(crate) use self::intent::{Intent, Kind, LAST_APPLIED, VALUES_FIELDS};
-use crate::cluster::{Address, ApiError};
+use crate::cluster::Address;
 use crate::journal::Holder;
 use crate::mask::MASK;
 use crate::retry::Patience;
@@ -69,22 +69,19 @@ impl Write {
         let made = loop {
             let target = pending.as_ref().map_or(&self.target, |intent| &intent.target);
             let live = patience.retry(target, async || cluster.get(target).await).await?;
-            let intent = match pending.take() {
-                Some(intent) => intent,
-                None => match self.plan(patience, live.as_ref(), wish(live.as_ref())?).await {
-                    Ok(Some(intent)) => intent,
-                    Ok(None) => break None,
-                    Err(error) => {
-                        self.ride_out(&mut retries, &error).await?;
-                        continue;
-                    }
-                },
-            };
-            match intent.decide(live.as_ref(), in_doubt) {
+            let live = live.as_ref();
+            if pending.is_none() {
+                pending = Intent::between(&self.target, live, wish(live)?, self.status);
+            }
+            let Some(intent) = pending.take() else { break None };
+            match intent.decide(live, in_doubt) {
                 Decision::Done => break Some(intent),
+                Decision::Doubt if let Some(altered) = recognise(&intent, live, patience).await? => {
+                    break Some(altered);
+                }
                 Decision::Doubt if !self.repeatable => {
                     ledger.leave_to_operator(&self.key);
-                    return Err(self.doubt(&intent, live.as_ref()));
+                    return Err(self.doubt(&intent, live));
                 }
                 Decision::Replan | Decision::Doubt => {
                     in_doubt = false;
@@ -92,12 +89,15 @@ impl Write {
                 }
                 Decision::Send(request) => {
                     let permit = holder.checkpoint(&self.key, &intent, self).await?;
-                    let Err(error) = cluster.send(permit, &intent.target, &request).await else { break Some(intent) };
+                    let error = match cluster.send(permit, &intent.target, &request).await {
+                        Ok(stored) => break intent.stored_as(&stored),
+                        Err(error) => error,
+                    };
                     in_doubt |= !error.refused();
                     if !in_doubt {
                         ledger.forget_intent(&self.key);
                     }
-                    self.ride_out(&mut retries, &error).await?;
+                    retries.after_write(&error, &self.target.name).await?;
                     pending = Some(intent);
                 }
             }
@@ -109,32 +109,6 @@ impl Write {
             None => Event::Unchanged { step, object },
         });
         Ok(())
-    }
-
-    /// Computes the intent, and learns from a dry run what defaulting and webhooks will make of it.
-    async fn plan(
-        &self,
-        patience: &Patience<'_>,
-        live: Option<&Value>,
-        wanted: Option<Value>,
-    ) -> std::result::Result<Option<Intent>, ApiError> {
-        let Some(intent) = Intent::between(&self.target, live, wanted, self.status) else { return Ok(None) };
-        if intent.changes.is_empty() {
-            return Ok(Some(intent));
-        }
-        match patience.link.cluster.rehearse(&self.target, &intent.request(live.unwrap_or(&Value::Null), false)).await {
-            Ok(stored) => Ok(intent.as_stored(&stored)),
-            Err(error) if error.dry_run_unsupported() => Ok(Some(intent)),
-            Err(error) => Err(error),
-        }
-    }
-
-    async fn ride_out(&self, retries: &mut crate::retry::Retries<'_>, error: &ApiError) -> Result<()> {
-        // The object went between the read and the write. The next read shows what that means.
-        if error.is(404) && error.to_string().contains(&format!("\"{}\" not found", self.target.name)) {
-            return retries.pause(&error.to_string(), error.retry_after).await;
-        }
-        retries.after(error).await
     }
 
     fn doubt(&self, intent: &Intent, live: Option<&Value>) -> Stop {
@@ -159,4 +133,21 @@ impl Write {
         );
         Reason::InDoubt.because(cause).with(crate::event::first_few(&details))
     }
+}
+
+/// Defaulting and mutating webhooks alter a write on its way in, so a third value may be the write's own. A dry run
+/// of the same change shows what the server makes of it. If the object holds that, this gives the intent as stored.
+pub(crate) async fn recognise(
+    intent: &Intent,
+    live: Option<&Value>,
+    patience: &Patience<'_>,
+) -> Result<Option<Intent>> {
+    let Some(live) = live else { return Ok(None) };
+    let request = intent.patch(live, false);
+    let rehearse = async || match patience.link.cluster.rehearse(&intent.target, &request).await {
+        Err(error) if !error.may_pass() => Ok(None),
+        other => other.map(Some),
+    };
+    let stored = patience.retry(&intent.target, rehearse).await?;
+    Ok(stored.and_then(|stored| intent.clone().stored_as(&stored)).filter(|altered| altered.is_done(Some(live))))
 }

@@ -10,6 +10,9 @@ use serde_json::{Value, json};
 
 use super::{lines, print};
 
+/// In lines. A CRD can have thousands.
+const LONGEST_DIFF: usize = 100;
+
 pub(crate) struct Preview {
     json: bool,
     /// A whole plan, and not only its checks.
@@ -156,11 +159,16 @@ fn describe(event: &Event) -> Option<String> {
                 Tried::Refused(why) => Some(style(format!("REFUSED: {why}")).red().bold().to_string()),
                 Tried::NotTried(why) => Some(style(format!("not tried on the server: {why}")).dim().to_string()),
             };
+            let rest = diff
+                .lines()
+                .count()
+                .checked_sub(LONGEST_DIFF + 1)
+                .map(|more| format!("… {} more lines, which --output json has", more + 1));
             let verb = json!(verb).as_str().unwrap_or_default().to_owned();
             format!(
                 "  {step}: {} {object}{}",
                 style(verb).bold(),
-                under(diff.lines().map(coloured).chain(verdict).collect())
+                under(diff.lines().take(LONGEST_DIFF).map(coloured).chain(rest).chain(verdict).collect())
             )
         }
         Event::Unchanged { step, object } => format!("  {step}: no change to {object}"),
