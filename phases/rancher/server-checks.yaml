@@ -1,7 +1,8 @@
-# Pre-checks for every pipeline that upgrades Rancher. It must define `$releases`, a list of {name, namespace}.
+# Pre-checks for every pipeline that upgrades Rancher. It must define `$releases`, a list of {name, namespace}
+# that begins with Rancher's own.
 read:
-  rancher: {resource: deployments.apps, namespace: cattle-system, name: rancher}
-  rancherRelease: {release: rancher, namespace: cattle-system}
+  rancher: {resource: deployments.apps, namespace: cattle-system, name: "${ $releases[0].name | deployment_name }"}
+  rancherRelease: {release: "${ $releases[0].name }", namespace: cattle-system}
   serverVersion: {resource: settings.management.cattle.io, name: server-version}
 
 steps:
@@ -36,7 +37,7 @@ steps:
       findings: $history | last | select(pending) | "\(revision_text), since \(.deployedAt)"
       remedy: >-
         ${ "if nothing is working on it, see `helm history -n \($item.namespace) \($item.name)`. "
-        + if $item.name == "rancher" then "Do not roll Rancher back: delete the Secret of the pending revision"
+        + if $item == $releases[0] then "Do not roll Rancher back: delete the Secret of the pending revision"
         else "If both revisions have the same chart version, `helm rollback` unlocks it" end }
       grace: 5m
 
@@ -47,7 +48,7 @@ steps:
       findings: |
         $rancherRelease | last // empty
         | (select(.status == "failed") | revision_text),
-          ((.values.rancherImageTag // .values.image.tag // .appVersion) as $tag
+          ((first(.values.rancherImageTag, .values.image.tag, .appVersion | select(. != null and . != "")) | tostring | split("@")[0]) as $tag
            | [($rancher // empty | container_image | image_tag), ($serverVersion | setting)] as $found
            | select(any($found[]; . != $tag))
            | "Rancher's values say \($tag), its Deployment \($found[0]), and server-version \($found[-1])")

@@ -1,0 +1,42 @@
+# Rancher's chart and its release, and the releases that Rancher installs by itself.
+
+def filled: . != null and . != "";
+
+# Takes the content of Chart.yaml. Any other chart would replace Rancher's objects with its own.
+def rancher_chart:
+  if .name | is_in(["rancher", "rancher-prime"]) | not then error("the input `chart` is the chart \(.name), not Rancher's")
+  elif (.appVersion | line) == null then error("the chart's appVersion is not a version: \(.appVersion)")
+  end;
+
+# The first of these Settings that holds a version gives it.
+def named_version(settings): first(settings | setting | select(version)) // null;
+
+def running_version($name; $release; $setting):
+  if $release == [] then error("there is no Helm release \($name) in cattle-system; if Rancher's has another name, set the input `release`")
+  else named_version($setting) // ($release | last_deployed.appVersion | select(version))
+    // error("neither Setting server-version nor the Helm release tells which Rancher is running")
+  end;
+
+# The paths in the values that pin another tag than `$version`. Newer charts know both, and the first one wins.
+def stale_pins($version):
+  (["rancherImageTag"], ["image", "tag"]) as $path | getpath($path)
+  | select(filled and (tostring | split("@")[0]) != $version) | $path;
+
+def move_pins($version): reduce stale_pins($version) as $path (.; put_at($path; $version));
+
+def rancher_running($deployment; $setting; $version):
+  if ($deployment.status.availableReplicas // 0) == 0 then "no pod of Rancher is available"
+  else $setting | setting | expect(. == $version; "Setting server-version is \(tojson)")
+  end;
+
+# Rancher takes its Fleet version as a minimum, and its webhook version as exact. `fits` takes the comparison.
+def deployed_for($asked; fits):
+  last
+  | if . == null then "the release does not exist"
+    else expect(
+      .status == "deployed" and ($asked == null or (.version | compare_version($asked) | fits));
+      (if $asked then "Rancher asks for \($asked), but " else "" end) + revision_text)
+    end;
+
+def workload_outline($resource):
+  {$resource, namespace: .metadata.namespace, name: .metadata.name, lag: ((rolled_out | strings) // null)};
