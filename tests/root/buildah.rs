@@ -35,6 +35,7 @@ pub(crate) fn overlay_image(share: &Path, helm: &Path) -> Result<&'static str> {
     base("localhost/harvester-upgrade:base", &[PATH], |root| {
         let bin = root.join("usr/local/bin");
         fs::create_dir_all(&bin)?;
+        fs::create_dir(root.join("tmp"))?;
         output(command(&["cp", "--recursive"]).arg(share).arg(root.join("usr/local/share")))?;
         // The node's ctr runs in this image, and is linked dynamically.
         let libraries = run(&["ldd", "/usr/bin/ctr"])?;

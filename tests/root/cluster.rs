@@ -83,13 +83,13 @@ impl Cluster {
         job.context("no Job")
     }
 
-    /// Waits for a Job to complete, and gives it with the logs of its pods.
-    pub(crate) async fn completed(&self, key: &str) -> Result<(Value, String)> {
+    /// Waits for a Job to complete, and gives the logs of its pods.
+    pub(crate) async fn completed(&self, key: &str) -> Result<String> {
         let ended = self.sandbox.api.until(JOB, key, |job| job.is("Complete") || job.is("Failed")).await;
         let pattern = format!("/var/log/pods/{}-*", key.replace('/', "_"));
         let logs = run(&["find", "/var/log/pods", "-path", &pattern, "-type", "f", "-exec", "cat", "{}", "+"])?;
         match ended {
-            Ok(job) if job.is("Complete") => Ok((job, logs)),
+            Ok(job) if job.is("Complete") => Ok(logs),
             _ => bail!("Job {key} did not complete:\n{logs}\n{}", run(&["tail", "/var/log/kubelet"])?),
         }
     }

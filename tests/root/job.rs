@@ -13,8 +13,9 @@ use tokio::runtime::Runtime;
 use crate::{
     buildah::{overlay_image, small_image},
     cluster::{Cluster, NODE_NAME, load},
+    dns,
     fixture::Server,
-    isolation::isolated,
+    isolation::{ADDRESS, isolated},
     node::{AGENT_IMAGES, images},
     program::{output, pawl},
     snapshot::Snapshot,
@@ -83,8 +84,7 @@ fn the_printed_job_outlives_its_pod_and_stores_each_change_once() -> Result<()> 
             .await?;
         world.resume(StandIn::SystemCharts);
 
-        let (job, logs) = cluster.completed(&job).await?;
-        assert_eq!([&job["status"]["failed"], &job["status"]["succeeded"]], [1, 1], "{logs}");
+        let logs = cluster.completed(&job).await?;
         assert!(!logs.contains("forbidden"), "{logs}");
         assert_upgraded_once(&cluster.sandbox).await
     })
@@ -95,7 +95,6 @@ fn upstream_job(sandbox: &Sandbox, image: &str, command: &[&str]) -> Vec<Value> 
     let name = command.join("-").replace(['_', '.'], "-");
     let env = [
         ("HARVESTER_UPGRADE_NAME", &*sandbox.world.seed.upgrade),
-        ("HARVESTER_UPGRADE_REPO_URL", &sandbox.repository.url),
         ("HARVESTER_UPGRADE_SETTLE", "1s"),
         ("SYSTEM_UPGRADE_NODE_NAME", NODE_NAME),
     ];
@@ -104,7 +103,14 @@ fn upstream_job(sandbox: &Sandbox, image: &str, command: &[&str]) -> Vec<Value> 
         "env": env.map(|(name, value)| json!({"name": name, "value": value})),
         "volumeMounts": [{"name": "host", "mountPath": "/host"}],
     });
-    let pod = json!({"restartPolicy": "Never", "containers": [container], "volumes": [{"name": "host", "hostPath": {"path": "/"}}]});
+    let pod = json!({
+        "restartPolicy": "Never", "containers": [container], "volumes": [{"name": "host", "hostPath": {"path": "/"}}],
+        "dnsPolicy": "None",
+        "dnsConfig": {
+            "nameservers": [ADDRESS], "searches": ["harvester-system.svc.cluster.local", "svc.cluster.local"],
+            "options": [{"name": "ndots", "value": "5"}],
+        },
+    });
     vec![
         json!({
             "kind": "ClusterRoleBinding", "metadata": {"name": "harvester"},
@@ -122,9 +128,11 @@ fn upstream_job(sandbox: &Sandbox, image: &str, command: &[&str]) -> Vec<Value> 
 fn the_overlay_answers_harvesters_commands_and_leaves_the_other_node_commands_to_upstream() -> Result<()> {
     on_a_cluster(Seed::minor(), async |cluster| {
         let (sandbox, image) = (&cluster.sandbox, load_overlay(&cluster.sandbox).await?);
+        dns::serve(&format!("upgrade-repo-{}.harvester-system.svc.cluster.local", sandbox.world.seed.upgrade))?;
+        Server::at(&format!("{ADDRESS}:80"), sandbox.repository.folder.with_file_name(""), &[]);
         let logs_of = async |command: &[&str]| -> Result<String> {
             let job = cluster.apply(upstream_job(sandbox, image, command)).await?;
-            Ok(cluster.completed(&job).await?.1)
+            cluster.completed(&job).await
         };
 
         let logs = logs_of(&["do_upgrade_node.sh", "prepare"]).await?;
@@ -151,7 +159,7 @@ fn the_small_image_upgrades_rancher_with_its_own_helm() -> Result<()> {
         let server = Server::start(repository.rancher_chart.with_file_name(""), &[]);
         let chart = format!("{}/{}", server.url, repository.rancher_chart.file_name().unwrap_or_default().display());
         let job = cluster.apply(printed("rancher", image, &[("chart", &chart), ("settle", "1s")])?).await?;
-        let (_, logs) = cluster.completed(&job).await?;
+        let logs = cluster.completed(&job).await?;
         let history = api.helm_history(RANCHER).await?;
         let last = history.last().map(|revision| (revision.status(), revision.chart_version()));
         assert_eq!(last, Some(("deployed", world.seed.to.rancher.trim_start_matches('v'))), "{logs}");

@@ -3,6 +3,7 @@
 mod benchmark;
 mod buildah;
 mod cluster;
+mod dns;
 #[path = "../../crates/pawl-images/tests/images/fixture/mod.rs"]
 mod fixture;
 mod isolation;
