@@ -19,23 +19,28 @@ def bad_conditions:
   | condition_text;
 
 def container_troubles:
-  (.status.initContainerStatuses[]?, .status.containerStatuses[]?) as $container
-  | ($container.state.waiting // empty, ($container | select(.ready | not) | .state.terminated // .lastState.terminated // empty | select(.exitCode != 0)))
-  | "container \($container.name): \(.reason)"
+  (.status.initContainerStatuses[]?, .status.containerStatuses[]?) | .name as $name
+  | (.state.waiting // empty),
+    (select(.ready | not) | .state.terminated // .lastState.terminated // empty | select(.exitCode != 0))
+  | "container \($name): \(.reason)"
     + (if .exitCode then " (exit code \(.exitCode))" else "" end)
     + (if .message then ": \(.message)" else "" end);
 
 def complaints:
   .resource as $resource | .object
-  | if $resource == "helm" then last // empty | select(.status != "deployed") | "revision \(.revision) is \(.status): \(.description)"
+  | if $resource == "helm" then
+      last // empty | select(.status != "deployed") | "revision \(.revision) is \(.status): \(.description)"
     elif $resource == "events" then "\(.reason): \(.message)"
+    elif $resource == "pods" and .status.phase == "Succeeded" then empty
     elif $resource == "pods" and ([container_troubles] != []) then container_troubles
     else
       bad_conditions,
-      (select(deleting) | "being deleted since \(.metadata.deletionTimestamp), held by \(.metadata.finalizers // [] | join(", "))"),
+      (select(deleting) | .metadata
+       | "being deleted since \(.deletionTimestamp)" + if .finalizers then ", held by \(.finalizers | join(", "))" else "" end),
       (select(.spec.paused == true) | "paused"),
       (.status.failureMessage // .status.deprecated.v1beta1.failureMessage // empty),
-      (.status.modifiedStatus[]? | "\(.kind) \(.name) differs from the chart: \(.patch // (if .missing then "it is missing" else "it is extra" end))"),
+      (.status.modifiedStatus[]?
+       | "\(.kind) \(.name) differs from the chart: \(.patch // if .missing then "it is missing" else "it is extra" end)"),
       (.status.nonReadyStatus[]? | "\(.kind) \(.name) is not ready: \(.summary.message // [.summary.state] | join(", "))")
     end;
 
@@ -49,30 +54,43 @@ def selector_text:
        end)
   ] | join(",");
 
+# The Warning events about an object.
+def warnings: .metadata | {resource: "events", namespace, fields: "involvedObject.uid=\(.uid),type=Warning"};
+
 def depends_on:
   .resource as $resource | .object | objects | .metadata as {$name, $namespace}
   | # Whatever selects pods or names a node, and whatever another object is referred to by.
-    (.spec.selector | objects | select(.matchLabels or .matchExpressions) | {resource: "pods", $namespace, labels: selector_text}),
-    ((.spec.nodeName // .status.nodeRef.name // empty) | select($resource == "pods" or $namespace == "fleet-local") | {resource: "nodes", name: .}),
+    (.spec.selector | objects | select(.matchLabels or .matchExpressions)
+     | {resource: "pods", $namespace, labels: selector_text}),
+    ((.spec.nodeName // .status.nodeRef.name // empty)
+     | select($resource == "pods" or $namespace == "fleet-local") | {resource: "nodes", name: .}),
     ((.spec.infrastructureRef, .spec.controlPlaneRef, .status.nonReadyStatus[]?) | objects
-     | {group: (.apiGroup // (.apiVersion | split("/")[:-1] | join(""))), kind, name, namespace: (.namespace // $namespace)}),
-    if $resource == "pods" then
-      select(.status.phase == "Pending") | {resource: "events", $namespace, fields: "involvedObject.uid=\(.metadata.uid),type=Warning"}
+     | (.apiGroup // (.apiVersion // "" | split("/")[:-1] | join(""))) as $group
+     | {$group, kind, name, namespace: (.namespace // $namespace)}),
+    if $resource == "pods" then select(.status.phase == "Pending") | warnings
+    # These have no condition for a pod that they may not create.
+    elif $resource | is_in(["daemonsets.apps", "statefulsets.apps"]) then warnings
+    elif $resource == "jobs.batch" then select(.status.active or .status.succeeded | not) | warnings
     elif $resource == "managedcharts.management.cattle.io" then
       {resource: "bundles.fleet.cattle.io", $namespace, name: "mcc-\($name)"}
     elif $resource == "bundles.fleet.cattle.io" then
-      {resource: "bundledeployments.fleet.cattle.io", labels: "fleet.cattle.io/bundle-name=\($name),fleet.cattle.io/bundle-namespace=\($namespace)"}
+      { resource: "bundledeployments.fleet.cattle.io",
+        labels: "fleet.cattle.io/bundle-name=\($name),fleet.cattle.io/bundle-namespace=\($namespace)" }
     elif $resource == "bundledeployments.fleet.cattle.io" then
       (.spec.options | {release: (.helm.releaseName // $name), namespace: (.namespace // .defaultNamespace // "default")}),
-      {resource: "clusters.fleet.cattle.io", namespace: .metadata.labels["fleet.cattle.io/cluster-namespace"], name: (.metadata.labels["fleet.cattle.io/cluster"] // empty)}
+      (.metadata.labels
+       | { resource: "clusters.fleet.cattle.io",
+           namespace: .["fleet.cattle.io/cluster-namespace"], name: (.["fleet.cattle.io/cluster"] // empty) })
     elif $resource == "clusters.fleet.cattle.io" then
-      select($name == "local") | {resource: "pods", namespace: (.status.agent.namespace // .spec.agentNamespace // empty), labels: "app=fleet-agent"}
+      select($name == "local")
+      | {resource: "pods", namespace: (.status.agent.namespace // .spec.agentNamespace // empty), labels: "app=fleet-agent"}
     elif $resource == "plans.upgrade.cattle.io" then
       {resource: ("jobs.batch", "pods"), $namespace, labels: "upgrade.cattle.io/plan=\($name)"},
       {resource: "pods", $namespace, labels: "upgrade.cattle.io/controller"}
     elif $resource == "clusters.cluster.x-k8s.io" then
       {resource: "machines.cluster.x-k8s.io", $namespace, labels: "cluster.x-k8s.io/cluster-name=\($name)"}
-    elif $resource == "addons.harvesterhci.io" then {resource: "helmcharts.helm.cattle.io", $namespace, $name}, {release: $name, $namespace}
+    elif $resource == "addons.harvesterhci.io" then
+      {resource: "helmcharts.helm.cattle.io", $namespace, $name}, {release: $name, $namespace}
     elif $resource == "helmcharts.helm.cattle.io" then {resource: "jobs.batch", $namespace, name: (.status.jobName // empty)}
     elif $resource == "kubevirts.kubevirt.io" then {resource: "pods", $namespace, labels: "kubevirt.io"}
     elif $resource == "instancemanagers.longhorn.io" then {resource: "pods", $namespace, $name}

@@ -4,12 +4,14 @@ steps:
   - id: supported-path
     check:
       findings: |
-        if $toLine | is_in(supported_targets) | not then "the target \($release.harvester) is of \($toLine | line_text), which this pawl does not support"
-        elif $fromLine < oldest_source then "the source \($from) is older than \(oldest_source | line_text)"
-        elif $fromLine | is_in([$toLine, [$toLine[0], $toLine[1] - 1]]) | not then "\($from) to \($release.harvester) is not a supported path"
-        elif any($from, $release.harvester; is_development) then empty
-        else select($from | compare_version($release.harvester) > 0) | "\($from) to \($release.harvester) is a downgrade"
-        end
+        $release.harvester as $to
+        | if $toLine | is_in(supported_targets) | not then
+            "the target \($to) is of \($toLine | line_text), which this pawl does not support"
+          elif $fromLine < oldest_source then "the source \($from) is older than \(oldest_source | line_text)"
+          elif $fromLine | is_in([$toLine, [$toLine[0], $toLine[1] - 1]]) | not then "\($from) to \($to) is not a supported path"
+          elif any($from, $to; is_development) then empty
+          else select($from | compare_version($to) > 0) | "\($from) to \($to) is a downgrade"
+          end
       remedy: upgrade one minor version at a time
 
   - id: nodes-ready
@@ -22,7 +24,10 @@ steps:
   - id: machines-running
     about: A Machine without a node keeps the cluster from settling
     read:
-      machines: {resource: machines.cluster.x-k8s.io, namespace: fleet-local, keep: "{name: ref, phase: .status.phase, node: .status.nodeRef.name}"}
+      machines:
+        resource: machines.cluster.x-k8s.io
+        namespace: fleet-local
+        keep: "{name: ref, phase: .status.phase, node: .status.nodeRef.name}"
     check:
       findings: |
         ($nodes | map({(.name): true}) | add) as $exists
@@ -36,8 +41,7 @@ steps:
   - id: capi-provisioned
     check:
       findings: |
-        $capiCluster | if . == null then "it does not exist" else put(.status.observedGeneration; .metadata.generation) | capi_settled | strings end
-        | "clusters.cluster.x-k8s.io fleet-local/local: \(.)"
+        $capiCluster | capi_trouble | "clusters.cluster.x-k8s.io fleet-local/local: \(.)"
       remedy: a restore or a certificate rotation may own a pause; let it finish before you unpause the cluster
       grace: 5m
 
@@ -60,9 +64,9 @@ steps:
     check:
       severity: warn
       findings: |
-        $charts[]
-        | (select(.spec.paused) | "ManagedChart \(ref) is already paused"),
-          ((condition("Defined", "Ready") | select(.status == "False") | condition_text) as $why | "ManagedChart \(ref) is not ready (\($why))")
+        $charts[] | ref as $name
+        | (select(.spec.paused) | "ManagedChart \($name) is already paused"),
+          (condition("Defined", "Ready") | select(.status == "False") | "ManagedChart \($name) is not ready (\(condition_text))")
       remedy: the run unpauses the charts that it deploys, and waits until they are ready
 
   - id: no-leftovers
@@ -71,9 +75,10 @@ steps:
     check:
       severity: warn
       findings: |
-        ($journals[] | select(.name != $run.journal and .committed and (.state | is_in(["unfinished", "aborting"])) and (is_live($now) | not))
-         | {message: "an earlier run, for \(.identity.subject), did not finish", remedy: "see `pawl status`; once this run has finished, delete its ConfigMap and Secret \(.name)"}),
-        ($plans[] | select(endswith("-skip-restart-rancher-system-agent")) | {message: "Plan \(.) is left from an earlier run", remedy: "delete it"})
+        ($otherRuns[] | select((.state | is_in(["unfinished", "aborting"])) and (is_live($now) | not))
+         | { message: "an earlier run, for \(.identity.subject), did not finish",
+             remedy: "see `pawl status`; once this run has finished, delete its ConfigMap and Secret \(.name)" }),
+        ($plans[] | select(endswith(plan_suffix)) | {message: "Plan \(.) is left from an earlier run", remedy: "delete it"})
 
   - id: kubevirt-unowned
     about: Fleet's server-side apply fails, and reports nothing, if someone else owns a field that it sets
@@ -81,17 +86,20 @@ steps:
       severity: warn
       findings: |
         $kubevirt.metadata.managedFields[]?
-        | select((.manager | test("^(fleet|helm)"; "i") | not) and .fieldsV1["f:spec"]["f:workloadUpdateStrategy"]["f:workloadUpdateMethods"])
+        | select(.fieldsV1["f:spec"]["f:workloadUpdateStrategy"]["f:workloadUpdateMethods"])
+        | select(.manager // "" | test("^(fleet|helm)"; "i") | not)
         | "\(.manager) owns spec.workloadUpdateStrategy.workloadUpdateMethods of kubevirt harvester-system/kubevirt"
       remedy: remove that manager's entry from the object's metadata.managedFields
 
   - id: webhooks-served
     read:
-      mutating: {resource: mutatingwebhookconfigurations.admissionregistration.k8s.io, keep: &services "{name: ref, services: [.webhooks[]?.clientConfig.service // empty | \"\\(.namespace)/\\(.name)\"] | unique}"}
-      validating: {resource: validatingwebhookconfigurations.admissionregistration.k8s.io, keep: *services}
+      mutating: {resource: mutatingwebhookconfigurations.admissionregistration.k8s.io, keep: webhook_services}
+      validating: {resource: validatingwebhookconfigurations.admissionregistration.k8s.io, keep: webhook_services}
       backends:
         resource: endpointslices.discovery.k8s.io
-        keep: select(any(.endpoints[]?; .conditions.ready != false)) | .metadata | "\(.namespace)/\(.labels["kubernetes.io/service-name"])"
+        keep: |
+          select(any(.endpoints[]?; .conditions.ready != false))
+          | .metadata | "\(.namespace)/\(.labels["kubernetes.io/service-name"])"
     check:
       severity: warn
       findings: |
@@ -105,18 +113,20 @@ steps:
       severity: warn
       findings: |
         merged_addons[].name as $name
-        | ($addons | named($name) // empty | addon_values) as $live
-        | shipped($shippedAddons; $name) | addon_values
-        | leaf_paths as $path
-        | select($path != ["image", "tag"] and ($live | try getpath($path) catch null) != null and ($live | getpath($path)) != getpath($path))
-        | {message: "add-on \($name) keeps its own \($path | join(".")) over the shipped one", severity: (if $path == ["driverLocation"] then "note" else "warn" end)}
+        | $addons | named($name) // empty | (try addon_values catch null)
+        | if isobject then
+            overridden_paths(shipped($shippedAddons; $name) | addon_values) | select(. != "image.tag")
+            | { message: "add-on \($name) keeps its own \(.) over the shipped one",
+                severity: (if . == "driverLocation" then "note" else "warn" end) }
+          else {message: "add-on \($name) will not be upgraded: its valuesContent is not a YAML map", remedy: "correct it"}
+          end
       remedy: remove a value from the add-on's valuesContent to get the shipped one
 
   - id: longhorn-values
     check:
       severity: warn
       findings: |
-        $harvesterChart.spec.values.longhorn.defaultSettings // {} | to_entries[] | select(.value == "null")
+        $charts | named("harvester") | longhorn_settings // {} | to_entries[] | select(.value == "null")
         | "longhorn.defaultSettings.\(.key) of ManagedChart fleet-local/harvester is the string \"null\""
       remedy: an earlier upgrade wrote it by mistake; remove the key to get the chart's default
 
@@ -125,5 +135,6 @@ steps:
       severity: warn
       findings: |
         ($rancherVersion | line) as $target
-        | $rancherRelease | last_deployed.values // {} | feature_entries | select(is_overruled($target) or is_sound($target) | not)
+        | $rancherRelease | last_deployed.values // {} | feature_entries
+        | select(is_overruled($target) or is_sound($target) | not)
         | "Rancher's feature entry `\(.)` will be dropped: \($rancherVersion) does not know it, and would discard the whole list"

@@ -2,6 +2,9 @@ phase: preflight
 about: Read the inputs, and look for what would hang the upgrade or do harm.
 preflight: true
 
+read:
+  otherRuns: {jq: $journals | map(select(.name != $run.journal and .committed))}
+
 steps:
   - id: repository-up
     when: $inputs.repository == null
@@ -15,7 +18,7 @@ steps:
       runningRancher: {resource: settings.management.cattle.io, name: server-version}
     capture:
       from: |
-        [$upgrade.status.previousVersion, ($harvesterVersion | setting)] | map(select(. != null and . != ""))
+        [$upgrade.status.previousVersion, ($harvesterVersion | setting)] | map(filled)
         | first // error("neither the Upgrade nor Setting server-version tells Harvester's version; is this a Harvester cluster?")
       rancherBefore: $runningRancher | setting
       fromLine: $from | harvester_line($rancherBefore)
@@ -29,13 +32,15 @@ steps:
       toLine: $release.harvester | harvester_line($rancherVersion)
       # What an unfinished attempt at the same target had captured.
       earlier: |
-        $journals | map(select(.name != $run.journal and .committed and .state != "finished" and .captured.release.harvester == $release.harvester))
-        | max_by(.renewed) | {state, oldestLine: .captured.oldestLine, methods: .captured.originalMethods, fleet: .captured.fleetAddress}
+        $otherRuns | map(select(.state != "finished" and .captured.release.harvester == $release.harvester))
+        | max_by(.renewed) | {state} + (.captured | {oldestLine, originalMethods, fleetAddress})
       # After a failed attempt, a new Upgrade may take the target for its source. The nodes are upgraded last, so they still know.
       oldestLine: "[$fromLine, $earlier.oldestLine, $nodes[].line] | map(values) | min"
+      leaving17: $oldestLine <= [1, 7]
       entering19: $oldestLine < [1, 9] and $toLine >= [1, 9]
 
   - id: read-share
+    about: A file that is missing must show now, and not after Rancher's upgrade
     capture:
       addonVersions: |
         [merged_addons[].name, "kubeovn-operator"] | map({(.): shipped($shippedAddons; .).spec.version}) | add

@@ -1,8 +1,10 @@
 read:
+  helm: {jq: '"\($installer)/helm"'}
+  rancherChart: {jq: '"\($installer)/\($rancherVersion | chart_file)"'}
   rehearsal:
     rehearse:
       release: rancher
       namespace: cattle-system
-      chart: {reference: '${ "\($installer)/\($rancherVersion | chart_file)" }', binary: '${ "\($installer)/helm" }'}
+      chart: {reference: "${ $rancherChart }", binary: "${ $helm }"}
       values: rancher_values($rancherVersion; $nodes)
 steps: []

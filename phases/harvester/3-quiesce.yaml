@@ -3,9 +3,7 @@ about: Keep the cluster still while Rancher and Fleet are replaced.
 
 read:
   internalServices: {resource: settings.management.cattle.io, name: tls-internal-cn-allowed-services}
-  planName:
-    jq: |
-      $inputs.upgrade | if length > 29 then "\(.[:23] | sub("[.-]+$"; ""))-\(sha256[:5])" end | "\(.)-skip-restart-rancher-system-agent"
+  planName: {jq: $inputs.upgrade | plan_name}
 
 steps:
   - id: protect-multus
@@ -17,10 +15,10 @@ steps:
 
   - id: keep-overcommit
     about: The default changes in v1.8, and the cluster must keep the old one
-    when: $oldestLine == [1, 7]
+    when: $leaving17
     edit:
       target: {resource: settings.harvesterhci.io, name: overcommit-config}
-      jq: .value = setting
+      jq: if setting != "" then .value = setting end
       ifAbsent: skip
 
   - id: pause-charts
@@ -34,9 +32,13 @@ steps:
   # upgrade rechecks this step: after a reboot the Plan runs again, under a new version.
   - id: hold-rke2
     about: The new Rancher must not restart RKE2 on the nodes
-    forEach: ${ [[$upgrade.metadata.uid, ($nodes[] | select(.managed) | [.name, .boot])] | tojson | "boot-\(sha256[:10])"] }
+    forEach: ${ [$nodes | plan_version($upgrade.metadata.uid)] }
     read:
-      jobs: {resource: jobs.batch, namespace: cattle-system, labels: '${ "upgrade.cattle.io/plan=\($planName)" }', keep: .status.active // 0}
+      activePods:
+        resource: jobs.batch
+        namespace: cattle-system
+        labels: ${ "upgrade.cattle.io/plan=\($planName)" }
+        keep: .status.active // 0
     nodePlan:
       namespace: cattle-system
       name: ${ $planName }
@@ -50,7 +52,7 @@ steps:
         upgrade:
           image: ${ $inputs.planImage }
           command: [chroot, /host, sh, -euxc]
-          # upgrade_node.sh removes these two files later, by these names.
+          # upgrade_node.sh removes this folder later.
           args:
             - |
               folder=/run/systemd/system/rancher-system-agent.service.d
@@ -60,17 +62,18 @@ steps:
               systemctl daemon-reload
               systemctl restart rancher-system-agent.service
     repair:
-      - {after: "${ $inputs.repairAfter }", when: "$jobs | all(. == 0)", run: [restart-upgrade-controller]}
+      - {after: "${ $inputs.repairAfter }", when: "$activePods | all(. == 0)", run: [restart-upgrade-controller]}
 
   - id: note-live-migration
     capture:
       # An attempt that was cut short may have left its own [] behind.
       originalMethods: |
-        $harvesterChart.spec.values | update_methods | if . == [] and $earlier.state == "unfinished" then $earlier.methods // tojson else tojson end
+        $harvesterChart.spec.values | update_methods
+        | if . == [] and $earlier.state == "unfinished" then $earlier.originalMethods // tojson else tojson end
       # Once the old chart has left the repository it cannot be deployed again, and need not be if Helm has the value.
       migrationIsOff: |
-        ($harvesterRelease | last | .status == "deployed" and (.values | update_methods) == [])
-        and ($harvesterChart | (.spec.values | update_methods) == [] or condition("Defined").status == "False")
+        ($harvesterRelease | last | .status == "deployed" and (.values | stops_migration))
+        and ($harvesterChart | (.spec.values | stops_migration) or condition("Defined").status == "False")
 
   - id: save-live-migration
     about: Harvester restores this value when the Upgrade ends

@@ -10,6 +10,7 @@ steps:
     capture:
       bump: "[rancher_lags($rancherRelease; $rancher; $serverVersion; $rancherVersion)] != []"
       newLeader: $bump and ($rancher | container_image | image_tag) != $rancherVersion
+      bumpTime: $now
 
   - id: capi-settled-before
     when: $bump
@@ -19,7 +20,17 @@ steps:
     about: Fleet's upgrade empties these, and refilling them late would restart its agent in the middle of a chart
     capture:
       fleetAddress: |
-        ($earlier.fleet // {}) + (($fleetConfig.data.config // "" | fromyaml) // {} | {apiServerURL, apiServerCA} | map_values(select(. != null and . != "")))
+        $earlier.fleetAddress + ($fleetConfig.data.config // "" | fromyaml | {apiServerURL, apiServerCA} | map_values(filled))
+
+  - id: still-quiet
+    when: $bump
+    limit: 1m
+    wait:
+      until:
+        paused: |
+          none(four_charts[].name | select(. as $name | $charts | named($name).spec.paused | not)
+               | "ManagedChart fleet-local/\(.) is not paused")
+        no-live-migration: ($charts | named("harvester").spec.values | update_methods) == []
 
   - id: drop-catalogs
     about: The new leader recreates them on its own branch
@@ -35,25 +46,17 @@ steps:
 
   - id: drop-capi-webhooks
     about: Their Service goes when Turtles takes Cluster API over. Other operators use the same names
-    when: $oldestLine == [1, 7]
+    when: $leaving17
     forEach: [mutating, validating]
     delete:
       target:
         resource: ${ "\($item)webhookconfigurations.admissionregistration.k8s.io" }
         name: ${ "\($item)-webhook-configuration" }
-      if: all(.webhooks[]?.clientConfig.service; .namespace == "cattle-provisioning-capi-system" and .name == "capi-webhook-service")
+      if: webhook_services.services == ["cattle-provisioning-capi-system/capi-webhook-service"]
 
   - id: internal-services-before
     when: $bump and $entering19
     edit: {target: internalServices, jq: allow_internal_services, ifAbsent: create, ifRewritten: replan}
-
-  - id: still-quiet
-    when: $bump
-    limit: 1m
-    wait:
-      until:
-        paused: none(four_charts[].name as $name | $charts | named($name) | select(.spec.paused != true) | "ManagedChart fleet-local/\($name) is not paused")
-        no-live-migration: ($harvesterChart.spec.values | update_methods) == []
 
   - id: upgrade-rancher
     when: $bump
@@ -61,6 +64,6 @@ steps:
     helm:
       release: rancher
       namespace: cattle-system
-      chart: {reference: '${ "\($installer)/\($rancherVersion | chart_file)" }', binary: '${ "\($installer)/helm" }'}
+      chart: {reference: "${ $rancherChart }", binary: "${ $helm }"}
       values: rancher_values($rancherVersion; $nodes)
     unsettles: [rancher, serverVersion, rancherCharts, fleetConfig]

@@ -5,6 +5,7 @@ read:
   fleetCrd: {release: fleet-crd, namespace: cattle-fleet-system}
   fleet: {release: fleet, namespace: cattle-fleet-system}
   webhook: {release: rancher-webhook, namespace: cattle-system}
+  anyPending: {jq: "any($fleetCrd, $fleet, $webhook; last | pending)"}
   abandoned:
     jq: '[$fleetCrd, $fleet, $webhook] | map(select(is_abandoned($now)) | last | {name: .release, namespace})'
   fleetController: {resource: deployments.apps, namespace: cattle-fleet-system, name: fleet-controller}
@@ -17,24 +18,32 @@ steps:
         resource: pods
         namespace: cattle-system
         fields: status.phase=Running
-        keep: .metadata.name | select(startswith("helm-operation"))
+        # A pod's proxy can outlive its Helm by an hour.
+        keep: |
+          select(any(.status.containerStatuses[]?; .name == "helm" and .state.terminated) | not)
+          | .metadata.name | select(startswith("helm-operation"))
     wait:
       until:
         deployed: |
           $release.rancherDependencies as $wanted
           | none(({"fleet-crd": $fleetCrd, fleet: $fleet, "rancher-webhook": $webhook} | to_entries[]) as {$key, $value}
-                 | $value | deployed_as($wanted[$key]) | strings | "\($key): \(.)")
+                 | $value | deployed_as($wanted[$key]; $bumpTime) | strings | "\($key): \(.)")
       suspects: |
-        {resource: "clusterrepos.catalog.cattle.io", name: "rancher-charts"},
-        {resource: "deployments.apps", namespace: "cattle-fleet-system", name: "fleet-controller"},
-        {resource: "deployments.apps", namespace: "cattle-system", name: "rancher-webhook"}
+        if $anyPending then
+          {resource: "deployments.apps", namespace: "cattle-fleet-system", name: "fleet-controller"},
+          {resource: "deployments.apps", namespace: "cattle-system", name: "rancher-webhook"}
+        else
+          {resource: "clusterrepos.catalog.cattle.io", name: "rancher-charts"},
+          {resource: "deployments.apps", namespace: "cattle-system", name: "rancher"},
+          {resource: "pods", namespace: "cattle-system", fields: "status.phase=Pending"}
+        end
     repair:
       - after: 2s
         when: $abandoned != [] and $helmOperations == []
         run: [unlock-dependency, refresh-catalog-again]
       # With no attempt in sight, Rancher may not see the new charts.
       - after: ${ $inputs.repairAfter }
-        when: $helmOperations == [] and all($fleetCrd, $fleet, $webhook; last | pending | not)
+        when: $helmOperations == [] and ($anyPending | not)
         run: [refresh-catalog-again]
         times: 2
 
@@ -51,6 +60,9 @@ steps:
       suspects: |
         .clause as $clause | $fleetController, $rancherWebhook, $fleetAgent | .metadata // empty
         | select(.name as $name | $clause | startswith($name)) | {resource: "deployments.apps", namespace, name}
+    # The old agent is the one that installs the new one. If it cannot, fleet-controller must.
+    repair:
+      - {after: "${ $inputs.repairAfter }", when: .clause == "fleet-agent-image", run: [redeploy-agent-again]}
 
   - id: aggregation-secret
     apply:
@@ -61,4 +73,4 @@ repairs:
   - id: unlock-dependency
     about: Rancher carries values over only from a deployed revision, so this rolls back rather than marks failed
     forEach: ${ $abandoned }
-    helmRollback: {release: "${ $item.name }", namespace: "${ $item.namespace }", binary: '${ "\($installer)/helm" }'}
+    helmRollback: {release: "${ $item.name }", namespace: "${ $item.namespace }", binary: "${ $helm }"}

@@ -29,8 +29,8 @@ steps:
   - id: agent-redeployed
     when: $bump
     read:
-      agentPods: {resource: pods, namespace: cattle-fleet-local-system, labels: app=fleet-agent, keep: .metadata.creationTimestamp}
-      controllerPods: {resource: pods, namespace: cattle-fleet-system, labels: app=fleet-controller, keep: .metadata.creationTimestamp}
+      agentPods: {resource: pods, namespace: cattle-fleet-local-system, labels: app=fleet-agent, keep: created}
+      controllerPods: {resource: pods, namespace: cattle-fleet-system, labels: app=fleet-controller, keep: created}
     wait:
       target: fleetCluster
       until:

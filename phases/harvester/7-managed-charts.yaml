@@ -23,7 +23,7 @@ steps:
     wait: {target: harvesterCharts, until: {downloaded: downloaded}}
     # After a failed download Rancher backs off for up to 20 minutes, unless the generation changes.
     repair:
-      - {after: 30s, run: [refresh-charts-again], times: 3}
+      - {after: "${ $inputs.refreshAfter }", run: [refresh-charts-again], times: 3}
 
   - id: ingress-class
     read:
@@ -33,7 +33,7 @@ steps:
       ifAbsent: skip
       jq: |
         put_default(.spec.ingressClassName;
-          $classes | map(select(is_default("ingressclass.kubernetes.io/is-default-class"))) | min_by(.metadata.creationTimestamp).metadata.name // "nginx")
+          $classes | map(select(is_default("ingressclass"))) | min_by(created).metadata.name // "nginx")
 
   - id: cdi-manifests
     apply: {objects: "${ $cdiManifests }"}
@@ -46,7 +46,7 @@ steps:
       version: ${ $item.version }
       jq: stamp($inputs.upgrade; $item.version; $now)
     repair: &unstick
-      - {after: 30s, when: .clause == "defined", run: [refresh-charts-again], times: 3}
+      - {after: "${ $inputs.refreshAfter }", when: .clause == "defined", run: [refresh-charts-again], times: 3}
       - {after: "${ $inputs.repairAfter }", when: needs_helm_run, run: [force-helm-run]}
 
   - id: migration-still-off
@@ -61,20 +61,23 @@ steps:
     read:
       storageClasses: {resource: storageclasses.storage.k8s.io}
       drainPolicy: {resource: settings.longhorn.io, namespace: longhorn-system, name: node-drain-policy}
-      detachPolicy: {resource: settings.longhorn.io, namespace: longhorn-system, name: detach-manually-attached-volumes-when-cordoned}
+      detachPolicy:
+        {resource: settings.longhorn.io, namespace: longhorn-system, name: detach-manually-attached-volumes-when-cordoned}
     managedChart:
       namespace: fleet-local
       name: harvester
       version: ${ $release.harvesterChart }
       jq: |
         stamp($inputs.upgrade; $release.harvesterChart; $now)
-        | if any($storageClasses[]; ref != "harvester-longhorn" and is_default("storageclass.kubernetes.io/is-default-class")) then
+        | if any($storageClasses[]; ref != "harvester-longhorn" and is_default("storageclass")) then
             put(.spec.values.storageClass.defaultStorageClass; false)
           end
         | if $drainPolicy.value == "block-if-contains-last-replica" then
             put_default(longhorn_settings.nodeDrainPolicy; "allow-if-replica-is-stopped")
           end
-        | if $detachPolicy.value == "false" then put_default(longhorn_settings.detachManuallyAttachedVolumesWhenCordoned; true) end
+        | if $detachPolicy.value == "false" then
+            put_default(longhorn_settings.detachManuallyAttachedVolumesWhenCordoned; true)
+          end
         | if longhorn_settings.concurrentAutomaticEngineUpgradePerNodeLimit != null then
             longhorn_settings.concurrentAutomaticEngineUpgradePerNodeLimit |= tostring
           end
@@ -101,17 +104,22 @@ steps:
       managers:
         resource: instancemanagers.longhorn.io
         namespace: longhorn-system
-        keep: 'select(.spec.type == "aio") | {node: .spec.nodeID, engine: (.spec.dataEngine // "v1"), image: .spec.image, state: .status.currentState}'
+        keep: |
+          select(.spec.type == "aio")
+          | {node: .spec.nodeID, engine: (.spec.dataEngine // "v1"), image: .spec.image, state: .status.currentState}
       v2Engine: {resource: settings.harvesterhci.io, name: longhorn-v2-data-engine-enabled}
     wait:
       target: {resource: daemonsets.apps, namespace: longhorn-system, name: longhorn-manager}
       until:
-        image: container_image | expect(is_image($images.manager); "expected \($images.manager | "\(.repository):\(.tag)"), observed \(.)")
+        image: container_image | expect(is_image($images.manager); "expected \($images.manager | image_text), observed \(.)")
         rolled-out: rolled_out
         instance-managers: |
           none(select($nodes | map(select(.witness | not)) | length > 1)
                | ("v1", ($v2Engine | select(setting == "true") | "v2")) as $engine
                | lacking_manager($storageNodes; $nodes; $managers; $engine; $images.instanceManager))
+      suspects: |
+        select(.clause == "instance-managers")
+        | {resource: "pods", namespace: "longhorn-system", labels: "longhorn.io/component=instance-manager"}
 
   - id: deploy-addon-crds
     forEach:

@@ -6,7 +6,8 @@ steps:
     capture:
       healthyAddons: |
         (merged_addons | map(.name) + ["rancher-monitoring", "rancher-logging", "kubeovn-operator"]) as $upgraded
-        | [$addons[] | select(.spec.enabled and .status.status == "AddonDeploySuccessful") | .metadata | {name, namespace} | select(.name | is_in($upgraded))]
+        | $addons | map(select(.spec.enabled and .status.status == "AddonDeploySuccessful") | .metadata | {name, namespace})
+        | map(select(.name | is_in($upgraded)))
 
   - id: upgrade-addons
     forEach: ${ merged_addons }
@@ -29,7 +30,9 @@ steps:
       ifRewritten: replan
       jq: |
         .spec.version = $release.monitoringChart
-        | .spec |= within_values(put_default(.rancherMonitoring.enabled; false) | put_default(.["kube-state-metrics"].metricLabelsAllowlist; ["nodes=[*]"]))
+        | .spec |= within_values(
+            put_default(.rancherMonitoring.enabled; false)
+            | put_default(.["kube-state-metrics"].metricLabelsAllowlist; ["nodes=[*]"]))
 
   - id: upgrade-logging
     limit: 5m
@@ -52,7 +55,8 @@ steps:
       version: ${ $addonVersions["kubeovn-operator"] }
       ifAbsent: create
       jq: |
-        .spec += {chart: .metadata.name, releaseName: .metadata.name, defaultNamespace: "kube-system", repoName: "harvester-charts"}
+        .metadata.name as $name
+        | .spec += {chart: $name, releaseName: $name, defaultNamespace: "kube-system", repoName: "harvester-charts"}
         | put_default(.spec.targets; $harvesterChart.spec.targets)
 
   - id: upgrade-kubeovn
@@ -75,7 +79,9 @@ steps:
       target: {resource: helmcharts.helm.cattle.io, namespace: "${ $item.namespace }", name: "${ $item.name }"}
       until:
         version: .spec.version == $addon.spec.version
-        values: expect(.spec.valuesContent == $addon.spec.valuesContent or ($addon | addon_values) == {}; "it has other values than the add-on")
+        values: |
+          expect(.spec.valuesContent == $addon.spec.valuesContent or ($addon | addon_values) == {};
+                 "it has other values than the add-on")
 
   - id: addons-deployed
     forEach: ${ $healthyAddons }
@@ -88,4 +94,5 @@ steps:
       until:
         idle: expect(holds("InProgress") | not; "an operation is in progress")
         deployed: .status.status == "AddonDeploySuccessful"
-      fail: $addon | ref as $name | condition("OperationFailed") | select(.status == "True") | "add-on \($name) failed (\(condition_text))"
+      fail: |
+        $addon | select(holds("OperationFailed")) | "add-on \(ref) failed (\(condition("OperationFailed") | condition_text))"

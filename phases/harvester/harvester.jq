@@ -8,6 +8,10 @@ def four_charts:
 
 def named($name): first(.[] | select(.metadata.name == $name)) // null;
 
+def filled: select(. != null and . != "");
+
+def created: .metadata.creationTimestamp;
+
 def is_true: tostring | is_in(["1", "t", "T", "true", "True", "TRUE"]);
 
 def is_bool: is_true or is_in(["0", "f", "F", "false", "False", "FALSE"]);
@@ -25,6 +29,20 @@ def node_outline:
       line: (.status.nodeInfo.osImage // "" | ltrimstr("Harvester ") | line),
       trouble: (if holds("Ready") then null else condition("Ready") // {type: "Ready", status: "absent"} | condition_text end)
     };
+
+# What a webhook configuration calls. A webhook that is called by its URL has no Service.
+def webhook_services:
+  {name: ref, services: [.webhooks[]?.clientConfig.service | values | "\(.namespace)/\(.name)"] | unique};
+
+# --- The Plan that keeps RKE2 from restarting.
+
+def plan_suffix: "-skip-restart-rancher-system-agent";
+
+# From the Upgrade's name. It becomes part of a label's key, which has room for 63 characters.
+def plan_name: if length > 29 then "\(.[:23] | sub("[.-]+$"; ""))-\(sha256[:5])" end | . + plan_suffix;
+
+# From the nodes. It changes when one of them reboots, and is never all digits.
+def plan_version($run): [$run, (.[] | select(.managed) | [.name, .boot])] | tojson | "boot-\(sha256[:10])";
 
 # --- Releases.
 
@@ -71,19 +89,29 @@ def allow_internal_services:
   .value = "kube-system/ingress-expose,kube-system/rke2-traefik"
   | put_default(.customized; false) | put_default(.default; "") | put_default(.source; "");
 
-# Never wait for the generation to rise: a patch upgrade need not change it.
-def capi_settled:
-  if .status.phase != "Provisioned" then "its phase is \(.status.phase), not Provisioned"
+def capi_trouble:
+  if . == null then "it does not exist"
+  elif .status.phase != "Provisioned" then "its phase is \(.status.phase), not Provisioned"
   elif .spec.paused == true or .metadata.annotations["cluster.x-k8s.io/paused"] != null then "it is paused"
-  else expect(.status.observedGeneration == .metadata.generation; "generation \(.metadata.generation) has not been reconciled")
+  else empty
   end;
 
-def dependencies: [{name: ("fleet-crd", "fleet"), namespace: "cattle-fleet-system"}, {name: "rancher-webhook", namespace: "cattle-system"}];
+# Never wait for the generation to rise: a patch upgrade need not change it.
+def capi_settled:
+  capi_trouble
+  // expect(.status.observedGeneration == .metadata.generation; "generation \(.metadata.generation) has not been reconciled");
 
-def deployed_as($wanted):
-  deployed_at($wanted.chart) as $chart
-  | if $chart != true then $chart
-    else last | expect(.appVersion | ltrimstr("v") == ($wanted.app | ltrimstr("v")); "expected app \($wanted.app), but \(.release) has \(.appVersion)")
+def dependencies:
+  [{name: ("fleet-crd", "fleet"), namespace: "cattle-fleet-system"}, {name: "rancher-webhook", namespace: "cattle-system"}];
+
+# Tells a release that Rancher has not touched since `$time` from one that it took elsewhere, or left pending.
+def deployed_as($wanted; $time):
+  deployed_at($wanted.chart) as $chart | last
+  | if $chart == true then
+      expect((.appVersion // "" | ltrimstr("v")) == ($wanted.app | ltrimstr("v"));
+             "expected app \($wanted.app), but \(.release) has \(.appVersion)")
+    elif .status == "deployed" and .deployedAt < $time then "\($chart); Rancher has made no attempt since \($time)"
+    else $chart
     end;
 
 # Rancher passes over a pending release in silence, and never repairs it.
@@ -93,6 +121,8 @@ def is_abandoned($now): last | pending and (.deployedAt // $now | age($now)) > 3
 
 def update_methods: .kubevirt.spec.workloadUpdateStrategy.workloadUpdateMethods;
 
+def stops_migration: update_methods == [];
+
 def stamp($upgrade; $version; $now):
   put(.metadata.annotations["upgrade.harvesterhci.io/last-upgrade-name"]; $upgrade)
   | put(.metadata.annotations["upgrade.harvesterhci.io/last-upgrade-target-version"]; $version)
@@ -101,12 +131,14 @@ def stamp($upgrade; $version; $now):
 # For a repair of a managedChart step: Fleet takes the spec for applied, and will not try again by itself.
 def needs_helm_run: .clause | is_in(["installed", "unmodified", "revision"]);
 
-def is_default($annotation): .metadata.annotations[$annotation] == "true";
+def is_default($kind): .metadata.annotations["\($kind).kubernetes.io/is-default-class"] == "true";
 
 def longhorn_settings: .spec.values.longhorn.defaultSettings;
 
+def image_text: "\(.repository):\(.tag)";
+
 # Longhorn's chart puts one of several registries before the name, so only repository and tag are compared.
-def is_image($wanted): image | endswith("/\($wanted.repository):\($wanted.tag)");
+def is_image($wanted): "/\(image)" | endswith("/\($wanted | image_text)");
 
 # The storage nodes that have no running instance manager on the new image. Old managers stay while volumes are attached.
 def lacking_manager($storageNodes; $nodes; $managers; $engine; $image):
@@ -135,3 +167,9 @@ def over_shipped($values):
   | if .image == {} and $values.image == null then del(.image) end;
 
 def leaf_paths: if isobject then to_entries[] as {$key, $value} | [$key] + ($value | leaf_paths) else [] end;
+
+# The dotted paths at which an add-on's values differ from the shipped ones.
+def overridden_paths($shipped):
+  ($shipped | leaf_paths) as $path
+  | select(try getpath($path) catch null | . != null and . != ($shipped | getpath($path)))
+  | $path | join(".");

@@ -28,6 +28,11 @@ inputs:
     env: HARVESTER_UPGRADE_REPAIR_AFTER
     type: duration
     default: 5m
+  refreshAfter:
+    about: How long Harvester's chart catalog may fail to download, or lack a chart, before it is refreshed again.
+    env: HARVESTER_UPGRADE_REFRESH_AFTER
+    type: duration
+    default: 30s
 
 libraries: [builtin:rancher/server.jq, releases.jq, harvester.jq]
 

@@ -4,7 +4,8 @@ def supported_targets: [[1, 8], [1, 9]];
 def oldest_source: [1, 7];
 
 # A development build belongs to the line that ships its Rancher.
-def line_by_rancher: line | if . >= [2, 15] then [1, 9] elif . == [2, 14] then [1, 8] elif . == [2, 13] then [1, 7] else null end;
+def line_by_rancher:
+  line | if . >= [2, 15] then [1, 9] elif . == [2, 14] then [1, 8] elif . == [2, 13] then [1, 7] else null end;
 
 # The features that each line of Rancher knows, from its pkg/features/feature.go. One unknown name in the chart's
 # `features` makes Rancher discard them all, which would turn multi-cluster management on.
@@ -17,7 +18,8 @@ def known_features($rancher):
     "unsupported-storage-drivers", "v2prov-etcd-snapshot-backpopulate", "v3-public"
   ] as $both
   | if $rancher == [2, 14] then $both + ["rke1-custom-node-cleanup", "rke1-ui"]
-    elif $rancher == [2, 15] then $both + ["cluster-shell", "hide-local-auth-provider", "imported-day-2-ops", "node-shell", "pod-shell"]
+    elif $rancher == [2, 15] then
+      $both + ["cluster-shell", "hide-local-auth-provider", "imported-day-2-ops", "node-shell", "pod-shell"]
     else []
     end;
 
@@ -29,6 +31,7 @@ def features_removed: ["turtles", "embedded-cluster-api"];
 
 # The add-ons that take the shipped version, and the shipped values under the operator's.
 def merged_addons:
-  [ {name: ("vm-import-controller", "pcidevices-controller", "harvester-seeder", "nvidia-driver-toolkit"), namespace: "harvester-system"},
+  [ {name: ("vm-import-controller", "pcidevices-controller", "harvester-seeder", "nvidia-driver-toolkit"),
+     namespace: "harvester-system"},
     {name: "descheduler", namespace: "kube-system"}
   ];
