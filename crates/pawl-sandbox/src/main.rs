@@ -1,5 +1,6 @@
 //! The sandbox's command line: the demo, and a cluster to work in by hand.
 
+mod bench;
 mod demo;
 
 use std::ffi::OsStr;
@@ -13,6 +14,8 @@ use pawl_sandbox::{Release, Sandbox, Seed};
 enum Command {
     /// Upgrade a cluster, kill pawl in the middle of a write, resume, and count what was stored
     Demo,
+    /// Measure time, CPU, memory and requests
+    Bench,
     /// Start a cluster, print the environment to work in, and keep it running until interrupted
     Up {
         #[arg(default_value = "minor")]
@@ -38,6 +41,7 @@ enum UpgradePath {
 async fn main() -> Result<()> {
     match Command::parse() {
         Command::Demo => demo::run().await,
+        Command::Bench => bench::run().await,
         Command::Up { path } => up(path).await,
     }
 }

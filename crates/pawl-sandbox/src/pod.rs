@@ -31,6 +31,7 @@ pub fn pawl_binary() -> Result<PathBuf> {
 fn build_pawl() -> Result<PathBuf> {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
     cargo.args(["build", "--workspace", "--bin", "pawl", "--message-format=json-render-diagnostics"]);
+    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
     // Some build scripts watch what the outer cargo says about our package, and would run again.
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {

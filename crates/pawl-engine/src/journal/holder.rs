@@ -183,8 +183,13 @@ impl<'a> Holder<'a> {
             }
             let earlier = self.ledger.read().diagnosis.clone();
             self.save().await?;
-            // Only a diagnosis that has stood from one renewal to the next is worth an Event.
-            let standing = self.ledger.read().diagnosis.clone().filter(|now| earlier.as_ref() == Some(now));
+            // Only an obstacle that has stood from one renewal to the next is worth an Event.
+            let standing = self
+                .ledger
+                .read()
+                .diagnosis
+                .clone()
+                .filter(|now| earlier.as_ref() == Some(now) && now.clause != crate::wait::STABLE);
             if let Some(diagnosis) = standing.filter(|now| published.as_ref() != Some(now)) {
                 let message =
                     [vec![format!("{}: waiting for {diagnosis}", diagnosis.step)], diagnosis.details()].concat();

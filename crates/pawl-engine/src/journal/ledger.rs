@@ -151,6 +151,14 @@ impl Ledger {
         standing.map(|(key, stored)| Ok((key.clone(), self.typed(key, stored)?))).collect()
     }
 
+    /// Until the first intent nothing depends on what the steps found, so they all run again.
+    pub(crate) fn rewind_unless_committed(&self) {
+        let journal = &mut *self.edit();
+        if !journal.committed {
+            (journal.steps, journal.captured, journal.writes, journal.warnings) = Default::default();
+        }
+    }
+
     pub(crate) fn step_state(&self, key: &str) -> StepState {
         self.read().steps.get(key).map_or(StepState::Pending, |record| record.state)
     }
@@ -179,7 +187,7 @@ impl Ledger {
                 record.digest = None;
                 urgent = true;
             }
-            urgent |= journal.failure.is_some();
+            urgent |= journal.failure.is_some() || !journal.committed;
             match order {
                 Order::Skip { reason, .. } => drop(journal.skips.insert(step.clone(), reason.clone())),
                 _ => journal.intents.retain(|key, pending| !(concerns(key) && pending.undecided)),

@@ -68,7 +68,8 @@ pub(crate) async fn let_go(link: &Link, holder: &Holder<'_>, failure: Option<&St
     link.children.reaped().await;
     let signalled = failure.is_some_and(|stop| matches!(stop.reason, Reason::Interrupted | Reason::Terminated));
     let refused = failure.is_some_and(|stop| matches!(stop.reason, Reason::BadInput | Reason::Refused));
-    holder.ledger.edit().failure = failure.cloned();
+    let finished = holder.ledger.read().state == State::Finished;
+    holder.ledger.edit().failure = failure.filter(|_| !finished).cloned();
     let farewell = async {
         if let Some(stop) = failure.filter(|_| !signalled) {
             holder.announce("Stopped", true, &stop.to_string()).await;

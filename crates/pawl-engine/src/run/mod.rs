@@ -98,6 +98,7 @@ impl<'a> Run<'a> {
     /// Runs what is left of the pipeline. A step that the ledger shows as finished is passed over.
     pub(crate) async fn phases(&'a self) -> Result<Summary> {
         let mut view = View::new(self.link);
+        self.ledger.rewind_unless_committed();
         self.note_overrides(&mut view).await?;
         self.gate.open();
         for files in self.pipeline.phases.chunk_by(|a, b| *a.phase == *b.phase) {
@@ -184,12 +185,10 @@ impl<'a> Run<'a> {
 
     /// How long a step may wait or retry if it does not say. Someone is watching a plan, so that gives up soon.
     pub(crate) fn default_limit(&self) -> Duration {
-        if self.holder.is_some() {
-            Duration::from_mins(30)
-        } else if self.mode == Mode::Run {
-            Duration::from_mins(1)
-        } else {
-            Duration::from_secs(10)
+        match self.mode {
+            Mode::Run if self.holder.is_some() || self.options.hold => Duration::from_mins(30),
+            Mode::Run => Duration::from_mins(1),
+            Mode::Plan | Mode::Check => Duration::from_secs(10),
         }
     }
 

@@ -136,7 +136,10 @@ impl<'a, 'v> Task<'a, 'v> {
         let (state, note) = match outcome {
             Ok(ended) => ended,
             Err(stop) => {
-                self.record(StepState::Running, None, seconds, self.run.ledger.has_begun_writing(&step));
+                // A step whose condition could not be judged has not begun.
+                if self.run.ledger.step_state(&step) == StepState::Running {
+                    self.record(StepState::Running, None, seconds, self.run.ledger.has_begun_writing(&step));
+                }
                 return Err(stop.in_step(&step));
             }
         };
@@ -149,15 +152,12 @@ impl<'a, 'v> Task<'a, 'v> {
         Ok(())
     }
 
-    /// Notes a step that has begun. One that has not, because its condition could not be judged, stays pending.
+    /// With `in_flight`, a resume refuses a change to the step.
     fn record(&self, state: StepState, note: Option<String>, seconds: f64, in_flight: bool) {
         let steps = &mut self.run.ledger.edit().steps;
-        if state != StepState::Running || steps.contains_key(&self.key) || (in_flight && seconds == 0.0) {
-            let seconds = seconds + steps.get(&self.key).map_or(0.0, |record| record.seconds);
-            let (digest, note) =
-                (in_flight.then(|| self.step.digest()), note.map(|note| self.run.link.masker.text(&note)));
-            steps.insert(self.key.clone(), StepRecord { id: self.step.id.to_string(), state, digest, seconds, note });
-        }
+        let seconds = seconds + steps.get(&self.key).map_or(0.0, |record| record.seconds);
+        let (digest, note) = (in_flight.then(|| self.step.digest()), note.map(|note| self.run.link.masker.text(&note)));
+        steps.insert(self.key.clone(), StepRecord { id: self.step.id.to_string(), state, digest, seconds, note });
     }
 
     async fn decide_and_act(&mut self, state: StepState) -> Result<(StepState, Option<String>)> {

@@ -15,10 +15,14 @@ use crate::{Diagnosis, Reason};
 impl<'a> Task<'a, '_> {
     pub(super) async fn judge_clauses(&mut self, wait: &'a Wait) -> Result<Verdict> {
         if let Some(fail) = &wait.fail {
-            let fail = self.scope.bind(fail).await?;
-            let reasons = if self.scope.unserved.is_none() { fail.outputs(&Data::default())? } else { Vec::new() };
+            let mut reasons = self.reasons(fail).await?;
+            // Watches of different kinds arrive in no order, so only what fresh lists show can end the step.
             if !reasons.is_empty() {
-                let reasons: Vec<_> = reasons.iter().map(text).collect();
+                self.scope.view.forget();
+                self.scope.refresh();
+                reasons = self.reasons(fail).await?;
+            }
+            if !reasons.is_empty() {
                 let diagnosis = Diagnosis {
                     step: self.key.clone(),
                     clause: "fail".into(),
@@ -38,6 +42,13 @@ impl<'a> Task<'a, '_> {
             );
         }
         Ok(verdict)
+    }
+
+    async fn reasons(&mut self, fail: &'a Expr) -> Result<Vec<String>> {
+        let fail = self.scope.bind(fail).await?;
+        // While a kind is not served, its objects only seem to be gone.
+        let reasons = if self.scope.unserved.is_none() { fail.outputs(&Data::default())? } else { Vec::new() };
+        Ok(reasons.iter().map(text).collect())
     }
 
     async fn judge_target(&mut self, wait: &'a Wait) -> Result<Verdict> {

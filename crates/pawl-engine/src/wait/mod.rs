@@ -24,6 +24,9 @@ const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 /// is made for that.
 const TICK: Duration = Duration::from_secs(1);
 
+/// The clause of a wait whose own clauses all hold, and whose window is still running.
+pub(crate) const STABLE: &str = "stable";
+
 pub(crate) enum Condition<'a> {
     Clauses(&'a Wait),
     ManagedChart { chart: Address, version: Option<String> },
@@ -150,7 +153,7 @@ impl<'a> Task<'a, '_> {
     fn settling(&self, window: Duration) {
         let (link, step) = (self.run.link, self.key.clone());
         let observed = vec![format!("every clause holds, and must go on holding for {window:?}")];
-        link.explain(Diagnosis { step: step.clone(), clause: "stable".into(), observed, ..Diagnosis::default() });
+        link.explain(Diagnosis { step: step.clone(), clause: STABLE.into(), observed, ..Diagnosis::default() });
         link.emit(Event::Progress { step, progress: Progress::Window { seconds: window.as_secs_f64() } });
     }
 

@@ -10,7 +10,8 @@ fn load(phase: &str) -> Result<Pipeline, Problems> {
 }
 
 fn problems(phase: &str) -> Vec<(usize, String)> {
-    let mut found: Vec<_> = load(phase).err().unwrap().0.into_iter().map(|p| (p.line.unwrap_or(0), p.message)).collect();
+    let mut found: Vec<_> =
+        load(phase).err().unwrap().0.into_iter().map(|p| (p.line.unwrap_or(0), p.message)).collect();
     found.sort();
     found
 }

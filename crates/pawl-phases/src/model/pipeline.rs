@@ -79,6 +79,7 @@ pub struct Phase {
     /// Things that the steps of this and later phases may use as `$NAME`.
     #[serde(default)]
     pub read: Reads,
+    #[serde(default)]
     pub steps: Vec<Step>,
     /// Steps that run only when a wait's `repair` names them.
     #[serde(default)]

@@ -77,6 +77,7 @@ pub struct Api {
     pub(crate) cache: Arc<Cache>,
     /// Shared by this client's writes, and held alone by the proxy while it finds out what one write changed.
     pub(crate) turn: Arc<RwLock<()>>,
+    write_times: Arc<std::sync::Mutex<Vec<std::time::Instant>>>,
 }
 
 const JSON: &str = "application/json";
@@ -85,7 +86,13 @@ const MERGE: &str = "application/merge-patch+json";
 impl Api {
     pub fn new(endpoint: Endpoint) -> Result<Self> {
         let client = crate::tls::direct_client(&endpoint.ca)?;
-        Ok(Self { endpoint: Arc::new(endpoint), client, cache: Arc::default(), turn: Arc::default() })
+        Ok(Self {
+            endpoint: Arc::new(endpoint),
+            client,
+            cache: Arc::default(),
+            turn: Arc::default(),
+            write_times: Arc::default(),
+        })
     }
 
     pub fn endpoint(&self) -> &Endpoint {
@@ -109,6 +116,11 @@ impl Api {
             .with_context(|| format!("{method} {path}"))
     }
 
+    /// When each create and patch was sent.
+    pub fn write_times(&self) -> Vec<std::time::Instant> {
+        self.write_times.lock().expect("no push panics").clone()
+    }
+
     /// GETs any path.
     pub async fn read(&self, path: &str) -> Result<Value> {
         self.send(Method::GET, path, JSON, String::new()).await
@@ -116,6 +128,7 @@ impl Api {
 
     async fn write(&self, kind: Kind, method: Method, path: &str, content_type: &str, body: &Value) -> Result<Value> {
         let _turn = self.turn.read().await;
+        self.write_times.lock().expect("no push panics").push(std::time::Instant::now());
         let stored = self.send(method, path, content_type, body.to_string()).await?;
         self.cache.store(kind, &stored);
         Ok(stored)

@@ -1,0 +1,116 @@
+//! The benchmark. `docs/performance.md` gives its method and its latest figures.
+
+mod trace;
+
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use futures::{StreamExt, TryStreamExt, stream};
+use pawl_sandbox::kinds::{POD, SECRET};
+use pawl_sandbox::{Release, Sandbox, Seed};
+use serde_json::json;
+
+use self::trace::Trace;
+
+const WINDOW: Duration = Duration::from_secs(30);
+/// How long a stand-in takes over each of its steps.
+const LAG: Duration = Duration::from_millis(50);
+const CLUTTER: usize = 10_000;
+
+pub(crate) async fn run() -> Result<()> {
+    println!("{:<58} {:>12}  Target", "Measure", "Result");
+    whole_upgrade().await?;
+    requests().await?;
+    plan_and_resume().await?;
+    large_cluster().await?;
+    for clusters in [50, 500] {
+        management_server(clusters).await?;
+    }
+    Ok(())
+}
+
+fn row(measure: &str, result: String, target: &str) {
+    println!("{measure:<58} {result:>12}  {target}");
+}
+
+fn seconds(time: Duration) -> String {
+    format!("{:.2} s", time.as_secs_f64())
+}
+
+fn millis(time: Duration) -> String {
+    format!("{} ms", time.as_millis())
+}
+
+async fn harvester(nodes: usize) -> Result<Sandbox> {
+    let sandbox = Sandbox::start(Seed { nodes, ..Seed::minor() }).await?;
+    sandbox.world.set(|levers| levers.lag = LAG);
+    Ok(sandbox)
+}
+
+async fn whole_upgrade() -> Result<()> {
+    let sandbox = harvester(3).await?;
+    let trace = Trace::of(&sandbox, &["run", "harvester", &format!("--set=settle={WINDOW:?}")]).await?;
+    let floor = 2 * WINDOW + trace.controllers_time();
+    row("Whole upgrade, 30 s window", seconds(trace.elapsed), "");
+    row("  the floor: two windows and the controllers' own time", seconds(floor), "");
+    row("  ratio", format!("{:.3}", trace.elapsed.div_duration_f64(floor)), "at most 1.10");
+    let mut reactions = trace.reactions();
+    reactions.sort();
+    let median = *reactions.get(reactions.len() / 2).context("no wait was followed by a write")?;
+    row(&format!("From a condition to the next write, median of {}", reactions.len()), millis(median), "under 100 ms");
+    row("CPU, Helm included", seconds(trace.cpu), "under 3 s");
+    let (renewals, watches, others) = trace.idle_requests();
+    row(
+        "Requests while idle: renewals, reopened watches, others",
+        format!("{renewals}, {watches}, {others}"),
+        "only renewals",
+    );
+    row("Peak memory, 3 nodes", trace.memory(), "under 40 MiB");
+    row("Journal, 3 nodes", trace.journal(), "under 100 KiB");
+    Ok(())
+}
+
+async fn requests() -> Result<()> {
+    let trace = Trace::of(&harvester(3).await?, &["run", "harvester"]).await?;
+    row("Requests, 1 s window, checkpoints and Helm included", trace.requests.len().to_string(), "under 350");
+    row("  of which Helm's", trace.requests.iter().filter(|request| request.by_helm).count().to_string(), "");
+    Ok(())
+}
+
+async fn plan_and_resume() -> Result<()> {
+    let sandbox = harvester(3).await?;
+    row("pawl plan", seconds(Trace::of(&sandbox, &["plan", "harvester"]).await?.elapsed), "under 3 s");
+    Trace::of(&sandbox, &["run", "harvester", "--until=capi-settle"]).await?;
+    let resumed = Trace::of(&sandbox, &["run", "harvester"]).await?;
+    let write =
+        resumed.requests.iter().find(|request| request.is_cluster_write()).context("the resumed run wrote nothing")?;
+    row("Resume, from process start to its first write", millis(write.received - resumed.started), "under 300 ms");
+    Ok(())
+}
+
+async fn large_cluster() -> Result<()> {
+    let sandbox = harvester(300).await?;
+    let api = &sandbox.api;
+    let clutter = stream::iter(0..CLUTTER).map(|number| async move {
+        // In the namespaces that pawl reads, where a careless list would meet them.
+        let key =
+            format!("{}/unrelated-{number}", ["cattle-system", "harvester-system", "cattle-fleet-system"][number % 3]);
+        api.create(POD, &key, json!({"spec": {"containers": [{"name": "app", "image": "app"}]}})).await?;
+        api.create(SECRET, &key, json!({"stringData": {"token": "x".repeat(1000)}})).await
+    });
+    clutter.buffer_unordered(16).try_for_each(async |_| Ok(())).await?;
+    let trace = Trace::of(&sandbox, &["run", "harvester"]).await?;
+    row("Peak memory, 300 nodes, 10,000 other pods and Secrets each", trace.memory(), "under 64 MiB");
+    row("Journal, 300 nodes", trace.journal(), "under 100 KiB");
+    Ok(())
+}
+
+async fn management_server(clusters: usize) -> Result<()> {
+    let seed = Seed { clusters, machines: 10, ..Seed::rancher(Release::rancher(14, 2), Release::rancher(15, 0)) };
+    let trace = Trace::of(&Sandbox::start(seed).await?, &["run", "rancher"]).await?;
+    row(&format!("Rancher, {clusters} clusters of 10 Machines, 1 s window"), seconds(trace.elapsed), "at most linear");
+    row("  CPU", seconds(trace.cpu), "");
+    row("  peak memory", trace.memory(), "under 256 MiB");
+    row("  requests", trace.requests.len().to_string(), "");
+    Ok(())
+}
