@@ -40,6 +40,8 @@ pub(crate) struct Download<'a> {
     pub(crate) offset: u64,
     /// How long it may go on without a new byte.
     pub(crate) patience: Duration,
+    /// Whether to retry before the first byte too, when giving up would lose nothing.
+    pub(crate) insists: bool,
 }
 
 /// The blocking end of a download. Its reads fail once the download's future is gone.
@@ -71,6 +73,7 @@ impl Download<'_> {
         loop {
             match self.attempt(&sender, &mut total, &mut advanced, &mut observe).await {
                 Ok(()) => break,
+                Err(error) if !self.insists && self.offset == 0 => return Err(error),
                 Err(error) if error.may_pass() && advanced.elapsed() < self.patience => observe(Step::Retrying(&error)),
                 Err(error) => return Err(error),
             }

@@ -26,7 +26,8 @@ const TAR_MAGIC: std::ops::Range<usize> = 257..262;
 impl Bundle {
     /// Writes `files` of `image` into the folder `into`, executable, each under the last part of its path.
     ///
-    /// No file appears under its name until the whole archive has passed its digests.
+    /// No file appears under its name until the whole archive has passed its digests. A download that breaks is
+    /// resumed, but one that cannot start fails at once, so that the caller can say why it waits.
     pub async fn extract(
         &self,
         image: &str,
@@ -44,7 +45,7 @@ impl Bundle {
                 progress(so_far);
             }
         };
-        Download { file: &archive.file.location, offset: 0, patience: PATIENCE }
+        Download { file: &archive.file.location, offset: 0, patience: PATIENCE, insists: false }
             .feed(observe, move |incoming| {
                 fs::create_dir_all(&picker.into).map_err(Error::file(&picker.into))?;
                 let checked = archive::check(incoming, &mut (), |path, layer| picker.search(path, layer))?;

@@ -66,7 +66,7 @@ impl Task<'_> {
             }
             None => pass_on(&archive, incoming, pipe),
         };
-        let download = Download { file: &self.archive.file.location, offset: kept, patience };
+        let download = Download { file: &self.archive.file.location, offset: kept, patience, insists: true };
         let fed = download.feed(|step| reporter.step(step), consume).await;
         if let (Err(Error::Invalid { .. } | Error::File { .. }), Some(partial)) = (&fed, partial) {
             partial.discard()?;

@@ -78,3 +78,12 @@ async fn dropping_the_future_ends_the_work_and_removes_its_files() {
     }
     tokio::time::timeout(std::time::Duration::from_secs(50), until_empty_is(true)).await.unwrap();
 }
+
+#[tokio::test]
+async fn a_download_that_cannot_start_is_left_to_the_caller_and_a_broken_one_is_resumed() {
+    let (iso, into) = (Iso::new().with("agent", "agent", &[installer()], PLAIN), TempDir::new().unwrap());
+    let server = Server::start(iso.path(""), &[Fault::Status(503), Fault::Cut(100)]);
+    assert!(extract(Repository::new(&server.url), &["helm"], into.path()).await.unwrap_err().may_pass());
+    extract(Repository::new(&server.url), &["helm"], into.path()).await.unwrap();
+    assert_eq!(server.offsets(), [0, 0, 100]);
+}
