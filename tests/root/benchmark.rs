@@ -15,18 +15,19 @@ const MIB: usize = 1 << 20;
 const ARCHIVES: usize = 2;
 const LAYER_MIB: usize = 50;
 const WORD: usize = 8;
-const ROUNDS: usize = 3;
+/// The MiB of images, and how many runs to take the median of.
+const CASES: [(usize, usize); 2] = [(400, 5), (4100, 1)];
 
 #[test]
 #[ignore = "a benchmark"]
 fn preload_against_a_pipe() -> Result<()> {
     isolated(|| {
         println!("images     compressed  pipe     pawl     ratio  pawl's peak memory");
-        for mib in [400, 4100] {
+        for (mib, rounds) in CASES {
             let iso = bundle(mib);
             let archives: Vec<_> = (0..ARCHIVES).map(|number| iso.archive(&number.to_string())).collect();
             let (mut piped, mut preloaded, mut peak) = (Vec::new(), Vec::new(), 0);
-            for _ in 0..ROUNDS {
+            for _ in 0..rounds {
                 piped.push(seconds(mib, || archives.iter().try_for_each(|archive| pipe(archive)))?);
                 preloaded.push(seconds(mib, || peak_kib(&iso).map(|kib| peak = peak.max(kib)))?);
             }

@@ -98,10 +98,6 @@ fn build(target: &str, base_argument: &str, name: &'static str) -> Result<&'stat
         ["RUST_IMAGE=localhost/rust:base", "PROFILE=dev", base_argument].map(|value| format!("--build-arg={value}")),
     );
     build.args(volumes.map(|volume| format!("--volume={volume}")));
-    output(
-        build
-            .args(["--tag", name])
-            .arg(env::var("PAWL_SOURCE").unwrap_or(concat!(env!("CARGO_MANIFEST_DIR"), "/..").into())),
-    )?;
+    output(build.args(["--tag", name, concat!(env!("CARGO_MANIFEST_DIR"), "/..")]))?;
     Ok(name)
 }
