@@ -190,6 +190,11 @@ impl Diagnosis {
         listed.into_iter().chain(first_few(&self.causes).iter().map(|cause| format!("because {cause}"))).collect()
     }
 
+    /// The headline, and the lines under it.
+    pub fn lines(&self) -> Vec<String> {
+        [vec![format!("waiting for {self}")], self.details()].concat()
+    }
+
     /// A copy that is small enough for the journal, however many objects are at fault.
     pub(crate) fn brief(&self) -> Self {
         Self { observed: first_few(&self.observed), causes: first_few(&self.causes), ..self.clone() }

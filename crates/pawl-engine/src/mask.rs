@@ -47,7 +47,7 @@ impl Masker {
     }
 
     fn learn_text(&self, text: &str) {
-        if text.len() < SHORTEST {
+        if text.len() < SHORTEST || ["true", "false", "null"].contains(&text) {
             return;
         }
         let quoted = json!(text).to_string();

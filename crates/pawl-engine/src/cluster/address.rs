@@ -21,6 +21,11 @@ impl Address {
         Self { resource: resource.into(), namespace: namespace.map(Into::into), name: name.into(), version: None }
     }
 
+    /// The journal also names Helm releases and programs in this form.
+    pub(crate) fn is_object(&self) -> bool {
+        !["helm", "program"].contains(&self.resource.as_str())
+    }
+
     /// `NAMESPACE/NAME`, or the name alone.
     pub(crate) fn reference(&self) -> String {
         self.namespace.as_ref().map_or_else(|| self.name.clone(), |namespace| format!("{namespace}/{}", self.name))

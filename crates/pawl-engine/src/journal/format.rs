@@ -173,7 +173,8 @@ impl Journal {
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
         let value: Value = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
         match value["format"].as_u64() {
-            Some(FORMAT) => serde_json::from_value(value).map_err(|error| format!("it is damaged: {error}")),
+            // From the text again, since a `Value` has sorted the maps, and their order counts.
+            Some(FORMAT) => serde_json::from_str(text).map_err(|error| format!("it is damaged: {error}")),
             Some(newer @ FORMAT..) => {
                 Err(format!("it has format {newer}, and this pawl reads up to {FORMAT}: use a newer pawl"))
             }

@@ -26,8 +26,22 @@ use crate::{Link, Reason, Stop};
 /// Short enough that a process with the default takeover time never takes the journal from a live holder.
 const LONGEST_RENEWAL: Duration = Duration::from_secs(3);
 
+/// A watch can die in silence, so a write relies on it for no longer than this after the guard was last read.
+const GUARD_TRUST: Duration = Duration::from_secs(1);
+
 /// Proof that an intent was journalled just now, by the holder. It is good for one send.
 pub(crate) struct Permit(());
+
+/// What is known of the pipeline's guard.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Guard {
+    /// An abort needs none.
+    Unused,
+    /// No permit is given until a read has shown that it holds.
+    Unsure,
+    /// It was read at this time, and no watch has shown it broken since.
+    Held(Instant),
+}
 
 /// What this process knows of the stored journal.
 #[derive(Default)]
@@ -48,8 +62,7 @@ pub(crate) struct Holder<'a> {
     pub(super) known: Mutex<Known>,
     /// When the last successful store was sent.
     renewed: Cell<Instant>,
-    /// False while the pipeline's guard cannot be seen to hold. No permit is given then.
-    pub(crate) guarded: watch::Sender<bool>,
+    pub(crate) guard: watch::Sender<Guard>,
     /// Set when an order concerns what is running, until that work has been dropped.
     pub(crate) ordered: watch::Sender<bool>,
 }
@@ -68,7 +81,7 @@ impl<'a> Holder<'a> {
             patience: Patience::new(link, "journal", Duration::from_mins(30)),
             known: Mutex::default(),
             renewed: Cell::new(Instant::now()),
-            guarded: watch::Sender::new(true),
+            guard: watch::Sender::new(Guard::Unused),
             ordered: watch::Sender::new(false),
         }
     }
@@ -91,16 +104,23 @@ impl<'a> Holder<'a> {
         let secret = secret || self.link.masker.finds_any(&intent.to_string());
         self.ledger.note_intent(key, target, intent, secret, restorable);
         loop {
-            self.guarded.subscribe().wait_for(|holds| *holds).await.ok();
+            if matches!(*self.guard.borrow(), Guard::Held(read) if read.elapsed() > GUARD_TRUST) {
+                self.guard.send_replace(Guard::Unsure);
+            }
+            self.guarded().await;
             self.save().await?;
             if *self.ordered.borrow() {
                 // The work that asked is about to be dropped.
                 std::future::pending::<()>().await;
             }
-            if *self.guarded.borrow() {
+            if *self.guard.borrow() != Guard::Unsure {
                 return Ok(Permit(()));
             }
         }
+    }
+
+    pub(crate) async fn guarded(&self) {
+        self.guard.subscribe().wait_for(|guard| *guard != Guard::Unsure).await.ok();
     }
 
     /// Stores the ledger, if the journal is still this process's.
@@ -191,11 +211,8 @@ impl<'a> Holder<'a> {
                 .clone()
                 .filter(|now| earlier.as_ref() == Some(now) && now.clause != crate::wait::STABLE);
             if let Some(diagnosis) = standing.filter(|now| published.as_ref() != Some(now)) {
-                let message =
-                    [vec![format!("{}: waiting for {diagnosis}", diagnosis.step)], diagnosis.details()].concat();
-                tokio::time::timeout(interval, self.announce("Waiting", diagnosis.overdue, &message.join("; ")))
-                    .await
-                    .ok();
+                let message = format!("{}: {}", diagnosis.step, diagnosis.lines().join("; "));
+                tokio::time::timeout(interval, self.announce("Waiting", diagnosis.overdue, &message)).await.ok();
                 published = Some(diagnosis);
             }
         }

@@ -144,6 +144,14 @@ impl Ledger {
         }
     }
 
+    /// Refuses a journal in which a write to an object cannot be read.
+    pub(super) fn verify(&self) -> Result<()> {
+        for (key, pending) in self.read().intents.iter().filter(|(_, pending)| pending.target.is_object()) {
+            self.typed::<Intent>(key, &pending.intent)?;
+        }
+        self.undos().map(drop)
+    }
+
     /// The restorable writes that still stand, newest first.
     pub(crate) fn undos(&self) -> Result<Vec<(String, Intent)>> {
         let journal = self.read();

@@ -9,6 +9,6 @@ mod takeover;
 
 pub(crate) use format::{Identity, Journal, Order, Repaired, StepRecord, belongs_to};
 pub use format::{State, StepState};
-pub(crate) use holder::{Holder, Permit};
+pub(crate) use holder::{Guard, Holder, Permit};
 pub(crate) use ledger::Ledger;
 pub(crate) use record::Record;

@@ -4,7 +4,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::holder::Known;
 use super::secret::{secret_of, vanished};
-use super::{Holder, Journal, Record};
+use super::{Holder, Journal, Record, State};
 use crate::Event;
 use crate::stop::Result;
 use crate::view::View;
@@ -16,18 +16,18 @@ impl Holder<'_> {
     /// process's clock alone, so clocks that disagree do no harm.
     pub(crate) async fn stand_by(&self) -> Result<Option<Record>> {
         let mut view = View::new(self.link);
-        let mut seen: Option<(String, u64, Instant)> = None;
+        let mut seen: Option<(String, Instant)> = None;
         let mut reported = None;
         loop {
             let Some(record) = view.object(&self.address, &self.patience).await?.map(Record) else { return Ok(None) };
-            let Some(holder) = record.journal()?.holder.filter(|holder| *holder != self.me) else {
-                return Ok(Some(record));
-            };
+            let Journal { holder, state, .. } = record.journal()?;
+            let over = matches!(state, State::Finished | State::Aborted);
+            let Some(holder) = holder.filter(|holder| *holder != self.me && !over) else { return Ok(Some(record)) };
             if reported.replace(holder.clone()).as_ref() != Some(&holder) {
                 self.link.emit(Event::StandingBy { holder: holder.name });
             }
-            seen.take_if(|(text, gaps, _)| text != record.text() || *gaps != view.gaps);
-            let since = seen.get_or_insert_with(|| (record.text().to_owned(), view.gaps, Instant::now())).2;
+            seen.take_if(|(text, _)| text != record.text());
+            let since = seen.get_or_insert_with(|| (record.text().to_owned(), Instant::now())).1;
             tokio::select! {
                 () = view.changed() => {}
                 // If a renewal has gone unseen, the compare-and-swap that follows fails.
@@ -54,6 +54,7 @@ impl Holder<'_> {
         *self.ledger.edit() = journal;
         self.ledger.obey(&record.orders()?);
         let secret_keys = self.ledger.unseal(&self.address, &self.patience).await?;
+        self.ledger.verify()?;
         *self.known.lock().await = Known { record: Some(record), sent: Vec::new(), secret_keys };
         self.ordered.send_replace(false);
         self.save().await

@@ -8,7 +8,7 @@ use pawl_phases::Pipeline;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{Inputs, Mode, Options, Run, restore};
-use crate::journal::{Holder, Identity, Journal, Ledger, State};
+use crate::journal::{Guard, Holder, Identity, Journal, Ledger, State};
 use crate::retry::Pauses;
 use crate::stop::Result;
 use crate::{Event, Link, Reason, Stop, Summary};
@@ -46,7 +46,7 @@ pub async fn run(
     };
     let outcome = tokio::select! {
         outcome = run.until_an_end(&holder, &identity) => outcome,
-        stop = &mut interrupt => Err(stop),
+        stop = &mut interrupt => Err(stop.with(link.diagnosis().map(|now| now.lines()).unwrap_or_default())),
     };
     let outcome = outcome.map_err(|stop| link.masked(run.at_current_step(stop)));
     let_go(link, &holder, outcome.as_ref().err()).await;
@@ -168,7 +168,7 @@ impl<'a> Run<'a> {
     /// Works while the journal is renewed beside it.
     async fn hold(&'a self, holder: &'a Holder<'a>) -> Result<Summary> {
         let work = async {
-            holder.guarded.send_replace(false);
+            holder.guard.send_replace(Guard::Unsure);
             let summary = tokio::select! {
                 biased;
                 Err(stop) = self.guard(holder), if self.ledger.read().state == State::Unfinished => return Err(stop),
@@ -196,7 +196,7 @@ impl<'a> Run<'a> {
             holder.ordered.send_replace(false);
             self.ledger.edit().failure = None;
             let attempt = async {
-                holder.guarded.subscribe().wait_for(|holds| *holds).await.ok();
+                holder.guarded().await;
                 let started = Instant::now();
                 match self.phases().await {
                     Err(stop) if matches!(stop.reason, Reason::Failed | Reason::InDoubt) && self.holds_on() => {

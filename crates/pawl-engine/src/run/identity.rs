@@ -4,9 +4,10 @@ use std::convert::Infallible;
 
 use pawl_phases::jq::Data;
 use serde_json::Value;
+use tokio::time::Instant;
 
 use super::Run;
-use crate::journal::{Holder, Identity, Journal, Ledger, Record, State, StepState};
+use crate::journal::{Guard, Holder, Identity, Journal, Ledger, Record, State, StepState};
 use crate::scope::Scope;
 use crate::stop::Result;
 use crate::view::{Objects, Shape, View};
@@ -99,15 +100,27 @@ impl<'a> Run<'a> {
     pub(super) async fn guard(&'a self, holder: &Holder<'_>) -> Result<Infallible> {
         let mut view = View::new(self.link);
         let mut scope = Scope::new(self, &mut view, "guard", None);
+        let (mut asked, mut read) = (holder.guard.subscribe(), Instant::now());
         loop {
             if let Some(stop) = self.broken_guard(&mut scope).await? {
                 return Err(stop);
             }
-            let gaps = scope.view.gaps;
-            holder.guarded.send_replace(scope.view.is_current());
-            scope.view.changed().await;
-            if scope.view.gaps != gaps || !scope.view.is_current() {
-                holder.guarded.send_replace(false);
+            let (gaps, current) = (scope.view.gaps, scope.view.is_current());
+            holder.guard.send_replace(if current { Guard::Held(read) } else { Guard::Unsure });
+            let wanted = tokio::select! {
+                () = scope.view.changed() => false,
+                _ = asked.wait_for(|guard| *guard == Guard::Unsure), if current => true,
+            };
+            if wanted {
+                // In a view of its own, so that the watches stay open.
+                read = Instant::now();
+                if let Some(stop) =
+                    self.broken_guard(&mut Scope::new(self, &mut View::new(self.link), "guard", None)).await?
+                {
+                    return Err(stop);
+                }
+            } else if scope.view.gaps != gaps {
+                holder.guard.send_replace(Guard::Unsure);
             }
         }
     }

@@ -4,11 +4,11 @@
 
 use std::time::Duration;
 
-use crate::journal::{Holder, Ledger, State};
+use crate::journal::{Guard, Holder, Ledger, State};
 use crate::retry::Patience;
 use crate::stop::Result;
-use crate::write::{Intent, Write, recognise};
-use crate::{Link, Verb};
+use crate::write::{Intent, Write};
+use crate::{Link, Reason, Verb};
 
 const UNDO: &str = "abort/";
 
@@ -23,37 +23,40 @@ pub(crate) fn undoing(ledger: &Ledger, key: &str, intent: &Intent) -> Write {
     }
 }
 
+fn in_flight(ledger: &Ledger) -> Result<Vec<(String, Intent)>> {
+    let journal = ledger.read();
+    let keys = journal.intents.iter().rev().filter(|(_, pending)| pending.restorable).map(|(key, _)| key);
+    keys.filter_map(|key| ledger.intent(key).map(|intent| Some((key.clone(), intent?))).transpose()).collect()
+}
+
 /// What an abort would take back, newest first. A write in flight is among them: if it never landed, its fields do
 /// not hold its values, and taking it back changes nothing.
 pub(crate) fn to_undo(ledger: &Ledger) -> Result<Vec<(String, Intent)>> {
-    let in_flight: Vec<String> = ledger
-        .read()
-        .intents
-        .iter()
-        .rev()
-        .filter(|(_, pending)| pending.restorable)
-        .map(|(key, _)| key.clone())
-        .collect();
-    let mut undos = Vec::new();
-    for key in in_flight {
-        undos.extend(ledger.intent(&key)?.map(|intent| (key, intent)));
-    }
+    let mut undos = in_flight(ledger)?;
     undos.extend(ledger.undos()?);
     undos.retain(|(key, _)| !ledger.is_written(&format!("{UNDO}{key}")));
     Ok(undos)
 }
 
 pub(crate) async fn restore(link: &Link, holder: &Holder<'_>) -> Result<()> {
-    holder.guarded.send_replace(true);
+    holder.guard.send_replace(Guard::Unused);
     holder.ordered.send_replace(false);
-    for (key, mut intent) in to_undo(holder.ledger)? {
-        let write = undoing(holder.ledger, &key, &intent);
-        let patience = Patience::new(link, &write.key, Duration::from_mins(5));
-        if !holder.ledger.is_written(&key) {
-            let live = patience.retry(&intent.target, async || link.cluster.get(&intent.target).await).await?;
-            intent = recognise(&intent, live.as_ref(), &patience).await?.unwrap_or(intent);
+    let patience = |key: &str| Patience::new(link, key, Duration::from_mins(5));
+    // A patch that is still on its way could land after the abort. Making it first moves the version that it is pinned to.
+    for (key, intent) in in_flight(holder.ledger)?.into_iter().filter(|(_, intent)| intent.verb() == Verb::Change) {
+        let settle = Write { key: key.clone(), restorable: true, ..undoing(holder.ledger, &key, &intent) };
+        match settle.make(holder, &patience(&key), |live| Ok(live.cloned())).await {
+            Err(stop) if stop.reason != Reason::Failed => return Err(stop),
+            // What the server refuses now, it refuses of the late patch too.
+            _ => {}
         }
-        write.make(holder, &patience, |live| Ok(intent.undone(live))).await.map_err(|stop| stop.in_step(&write.key))?;
+    }
+    for (key, intent) in to_undo(holder.ledger)? {
+        let write = undoing(holder.ledger, &key, &intent);
+        write
+            .make(holder, &patience(&write.key), |live| Ok(intent.undone(live)))
+            .await
+            .map_err(|stop| stop.in_step(&write.key))?;
     }
     {
         let journal = &mut *holder.ledger.edit();
@@ -69,13 +72,15 @@ pub(crate) fn remarks(ledger: &Ledger) -> Vec<String> {
     let journal = ledger.read();
     let step = |key: &str| key.trim_start_matches(UNDO).split('/').next().unwrap_or_default().to_owned();
     let done = journal.writes.iter().filter_map(|(key, written)| {
-        let what = match written.verb? {
-            _ if key.starts_with(UNDO) => "restored",
+        let what = match written.verb {
+            None if key.starts_with(UNDO) => "found pawl's change already gone from",
+            Some(_) if key.starts_with(UNDO) => "restored",
             _ if written.restorable => return None,
-            Verb::Create => "cannot undo the creation of",
-            Verb::Change => "cannot undo the change to",
-            Verb::Delete => "cannot undo the deletion of",
-            Verb::Run => "cannot undo running",
+            None => return None,
+            Some(Verb::Create) => "cannot undo the creation of",
+            Some(Verb::Change) => "cannot undo the change to",
+            Some(Verb::Delete) => "cannot undo the deletion of",
+            Some(Verb::Run) => "cannot undo running",
         };
         Some(format!("{what} {} ({})", written.target, step(key)))
     });

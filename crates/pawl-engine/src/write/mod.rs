@@ -137,11 +137,7 @@ impl Write {
 
 /// Defaulting and mutating webhooks alter a write on its way in, so a third value may be the write's own. A dry run
 /// of the same change shows what the server makes of it. If the object holds that, this gives the intent as stored.
-pub(crate) async fn recognise(
-    intent: &Intent,
-    live: Option<&Value>,
-    patience: &Patience<'_>,
-) -> Result<Option<Intent>> {
+async fn recognise(intent: &Intent, live: Option<&Value>, patience: &Patience<'_>) -> Result<Option<Intent>> {
     let Some(live) = live else { return Ok(None) };
     let request = intent.patch(live, false);
     let rehearse = async || match patience.link.cluster.rehearse(&intent.target, &request).await {

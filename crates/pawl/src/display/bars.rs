@@ -47,7 +47,7 @@ impl Bars {
             Event::Step { step, .. } => self.position.set_message(step.clone()),
             Event::StepDone { .. } => self.clear(),
             Event::Waiting(diagnosis) => {
-                let lines = [vec![format!("waiting for {diagnosis}")], diagnosis.details()].concat();
+                let lines = diagnosis.lines();
                 let text = console::strip_ansi_codes(&format!("  {}", lines.join("\n    "))).into_owned();
                 self.diagnosis.set_message(if diagnosis.overdue {
                     style(text).for_stderr().yellow().to_string()
