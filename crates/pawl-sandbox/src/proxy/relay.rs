@@ -115,6 +115,10 @@ impl Passage {
             && match self.request.method {
                 Method::POST => true,
                 Method::DELETE => before.deletion_timestamp.is_none(),
+                // The write that removes the last finalizer is answered with the old version of an object that is gone.
+                _ if before.deletion_timestamp.is_some() => {
+                    self.stored().await?.resource_version != before.resource_version
+                }
                 _ => Envelope::of(&body).metadata.resource_version != before.resource_version,
             };
         self.record(code.as_u16(), changed);
