@@ -32,3 +32,13 @@ steps:
         (select(.clause | endswith("-deployed")) | {resource: "clusterrepos.catalog.cattle.io", name: "rancher-charts"}),
         ($fleetControllers[], $agentDeployments[], $agentSets[] | select(.lag) | {resource, namespace, name}),
         {resource: "deployments.apps", namespace: "cattle-system", name: "rancher-webhook"}
+    repair:
+      - {after: "${ $inputs.repairAfter }", when: '.clause | endswith("-deployed")', run: [refresh-catalog], times: 2}
+
+repairs:
+  - id: refresh-catalog
+    about: Within a minor version the catalog keeps its branch, so its index may be an hour old and lack the new charts
+    edit:
+      target: {resource: clusterrepos.catalog.cattle.io, name: rancher-charts}
+      jq: refresh($now)
+      ifAbsent: skip

@@ -23,6 +23,11 @@ inputs:
     env: RANCHER_WATCH_LIMIT
     type: duration
     default: 30m
+  repairAfter:
+    about: How long Fleet or the webhook may stay at an old version before Rancher's chart catalog is refreshed.
+    env: RANCHER_REPAIR_AFTER
+    type: duration
+    default: 3m
   removalSeconds:
     about: How long an ordinary removal of a node record may take. One that has been deleting for longer is stuck.
     env: RANCHER_REMOVAL_SECONDS
