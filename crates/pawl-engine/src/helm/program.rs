@@ -17,22 +17,30 @@ use crate::stop::Result;
 /// The time that Helm gives a chart's hooks, as it would by default, and more for itself.
 const TIME_LIMIT: Duration = Duration::from_mins(20);
 
-/// Helm reports the API server's passing faults only as text.
+/// Helm reports the API server's passing faults only as text. These are the server's and client-go's words, in lower case.
 const PASSING: &[&str] = &[
+    "an error on the server",
+    "apiserver is shutting down",
+    "broken pipe",
     "cluster unreachable",
     "connection refused",
     "connection reset",
+    "context deadline exceeded",
     "conversion webhook",
-    ": EOF",
+    "did not complete within",
+    " eof",
     "etcdserver:",
     "failed calling webhook",
     "http2:",
     "i/o timeout",
-    "Internal error occurred",
-    "TLS handshake timeout",
+    "internal error occurred",
+    "in the time allotted",
+    "no route to host",
+    "rpc error:",
+    "tls handshake timeout",
     "too many requests",
     "unable to handle the request",
-    "unexpected EOF",
+    "was refused",
 ];
 
 /// What Helm said when it failed.
@@ -40,7 +48,9 @@ pub(super) struct Complaint(pub(super) String);
 
 impl Complaint {
     pub(super) fn may_pass(&self) -> bool {
-        PASSING.iter().any(|sign| self.0.contains(sign))
+        let text = self.0.to_lowercase();
+        // A template's fault can be "unexpected EOF" too.
+        PASSING.iter().any(|sign| text.contains(sign)) && !text.contains("parse error")
     }
 }
 

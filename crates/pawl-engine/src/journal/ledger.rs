@@ -116,8 +116,9 @@ impl Ledger {
 
     pub(crate) fn finish_write(&self, write: &Write, made: Option<&Intent>) {
         let secret = self.is_secret(&write.key) || write.sensitive || made.is_some_and(Intent::is_confidential);
-        // A later write that can itself be undone leads back to the earlier one.
-        made.into_iter().filter(|_| !write.restorable).for_each(|intent| self.supersede(intent));
+        // A later write that can itself be undone, and the undoing of one, lead back to the earlier one.
+        let leads_back = write.restorable || self.read().state == State::Aborting;
+        made.into_iter().filter(|_| !leads_back).for_each(|intent| self.supersede(intent));
         self.finish(&write.key, &write.target, made.map(Intent::verb));
         if let Some(intent) = made.filter(|intent| write.restorable && intent.verb() != Verb::Delete) {
             let undo = Some(self.store(json!(intent), secret));
