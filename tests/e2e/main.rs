@@ -1,4 +1,15 @@
 //! End-to-end tests. Each one has a sandbox to itself: see `docs/sandbox.md`.
 
+mod api_server;
+mod example;
 mod harness;
+mod helm;
+mod journal;
+mod operator;
+mod pods;
+mod rancher;
+mod resume;
 mod sandbox;
+mod secrets;
+mod steps;
+mod waits;

@@ -1,6 +1,8 @@
 //! What the tests share on top of the sandbox.
 
+pub(crate) mod journal;
 mod snapshot;
+pub(crate) mod trial;
 
 use anyhow::{Result, ensure};
 use pawl_sandbox::{Outcome, PodSpec};

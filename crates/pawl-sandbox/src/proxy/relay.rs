@@ -18,6 +18,8 @@ use super::{Client, Fault, Injection, Request, Shared};
 use crate::tasks::{Body, reply};
 
 const JSON: &str = "application/json";
+/// The API server's own words. Helm passes on the text of an error, and not its code.
+const TIMED_OUT: &str = "Timeout: request did not complete within requested timeout - context deadline exceeded";
 
 pub(super) async fn handle(
     shared: Arc<Shared>,
@@ -71,7 +73,7 @@ impl Passage {
         let refuse = |code, message: &str| reply(code, JSON, status(code, message).to_string());
         match fault {
             Fault::Status(code, message) => return Ok(Some(refuse(code, &message))),
-            Fault::ReplaceReply(code) => return Ok(Some(refuse(code, "the request did not complete in time"))),
+            Fault::ReplaceReply(code) => return Ok(Some(refuse(code, TIMED_OUT))),
             Fault::Throttle(seconds) => {
                 let mut response = refuse(429, "Too many requests, please try again later.");
                 response.headers_mut().insert(header::RETRY_AFTER, seconds.into());
