@@ -52,7 +52,8 @@ async fn install(world: &World, chart: &str, release: &str, version: &str) -> Re
     // Semantic versions that differ only after the `+` are equal.
     let is_current =
         |revision: &Revision| revision.status() == "deployed" && numbers(revision.chart_version()) >= numbers(version);
-    if history.iter().any(|revision| revision.is_pending() || is_current(revision)) {
+    // Rancher asks `helm list`, which shows only the newest revision. A rollback leaves the one before it pending.
+    if history.last().is_some_and(Revision::is_pending) || history.iter().any(is_current) {
         return Ok(());
     }
     let metadata = json!({"name": chart, "version": version, "appVersion": app_version(version)});
