@@ -116,8 +116,8 @@ steps:
         | $addons | named($name) // empty | (try addon_values catch null)
         | if isobject then
             overridden_paths(shipped($shippedAddons; $name) | addon_values) | select(. != "image.tag")
-            | { message: "add-on \($name) keeps its own \(.) over the shipped one",
-                severity: (if . == "driverLocation" then "note" else "warn" end) }
+            | {message: "add-on \($name) keeps its own \(.) over the shipped one"}
+              + if . == "driverLocation" then {severity: "note", remedy: "none; the shipped one is a placeholder"} else {} end
           else {message: "add-on \($name) will not be upgraded: its valuesContent is not a YAML map", remedy: "correct it"}
           end
       remedy: remove a value from the add-on's valuesContent to get the shipped one

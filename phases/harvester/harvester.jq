@@ -101,9 +101,6 @@ def capi_settled:
   capi_trouble
   // expect(.status.observedGeneration == .metadata.generation; "generation \(.metadata.generation) has not been reconciled");
 
-def dependencies:
-  [{name: ("fleet-crd", "fleet"), namespace: "cattle-fleet-system"}, {name: "rancher-webhook", namespace: "cattle-system"}];
-
 # Tells a release that Rancher has not touched since `$time` from one that it took elsewhere, or left pending.
 def deployed_as($wanted; $time):
   deployed_at($wanted.chart) as $chart | last

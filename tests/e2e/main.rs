@@ -3,6 +3,7 @@
 mod api_server;
 mod example;
 mod harness;
+mod harvester;
 mod helm;
 mod journal;
 mod operator;

@@ -1,0 +1,15 @@
+//! The shipped `harvester` pipeline, against stand-ins for the controllers of a Harvester cluster.
+
+mod bad_input;
+mod charts;
+mod checks;
+mod cluster;
+mod configuration;
+mod gate;
+mod nodes;
+mod paths;
+mod plan;
+mod rancher;
+mod report;
+mod starting_over;
+mod webhooks;
