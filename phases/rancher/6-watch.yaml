@@ -8,10 +8,9 @@ steps:
     read:
       # Not optional here: while Cluster API changes hands it may not be served, and its Machines are not gone for that.
       servedMachines: {resource: machines.cluster.x-k8s.io, keep: machine_outline}
-      servedPools: {resource: machinedeployments.cluster.x-k8s.io, keep: pool_outline}
     wait:
       fail: |
-        [lost_clusters($inventory; $clusters), lost_machines($inventory; $servedMachines; $servedPools; $provisioned)]
+        [lost_clusters($inventory; $clusters), lost_machines($inventory; $servedMachines; $pools; $provisioned)]
         | with_way_back($backupFile)[]
       until:
         # Rancher writes the conditions that are watched, so without it they would only look healthy.
