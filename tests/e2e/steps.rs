@@ -1,6 +1,7 @@
 //! Writes whose fate is hard to tell, edits that are wrong, and programs.
 
 use std::fs;
+use std::time::Duration;
 
 use anyhow::Result;
 use pawl_sandbox::kinds::{CONFIG_MAP, DEPLOYMENT, SECRET};
@@ -171,5 +172,22 @@ async fn a_program_gets_its_arguments_as_they_are_and_its_failure_stops_the_run(
     let said = exits(1, trial.run(&[PATIENT])).await?.stderr;
     assert_says(&said, &["echo: $HOME; `id` *\n", "fail: no luck", "error: step fail", "exit status: 3"]);
     assert_eq!(trial.count().await?, 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_write_that_the_server_alters_is_restored_by_an_abort() -> Result<()> {
+    let sidecar = r#"{id: sidecar, onAbort: restore,
+        edit: {target: web, jq: '.spec.template.spec.containers += [{name: "side", image: "side:1"}]'}}"#;
+    let stop = "{id: stop, check: {findings: '\"enough\"'}}";
+    for fault in [Fault::Delay(Duration::ZERO), Fault::LoseReply, Fault::KillAfter] {
+        let trial = Trial::start(&[sidecar, stop]).await?;
+        let before = trial.add_web().await?;
+        trial.proxy.inject(fault.clone().on(Request::is_cluster_write));
+        exits(if matches!(fault, Fault::KillAfter) { 137 } else { 1 }, trial.run(&[])).await?;
+        exits(0, laptop(&trial, &["abort", "--takeover-after=500ms"])).await?;
+        assert_eq!(trial.changes().len(), 2, "{fault:?}");
+        assert_eq!(trial.api.get(DEPLOYMENT, "default/web").await?["spec"], before["spec"], "{fault:?}");
+    }
     Ok(())
 }

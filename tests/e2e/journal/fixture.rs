@@ -33,10 +33,9 @@ async fn a_journal_of_format_1_is_shown_and_resumed() -> Result<()> {
     sandbox.api.patch(SECRET, "default/credentials", json!({"stringData": {"password": "rotated"}})).await?;
     let resumed = exits(0, sandbox.pawl(["run", PIPELINE, "--takeover-after=500ms"])).await?;
     assert_says(&resumed.stderr, &["resuming fixture", "unwanted: skipped (by an operator: not needed)"]);
-    assert_eq!(
-        sandbox.api.get(CONFIG_MAP, APP).await?["data"],
-        json!({"count": "1", "left": "paused", "right": "paused", "awake": "yes", "report": "from 0, with 2000 numbers"})
-    );
+    let report = "from 0, with 2000 numbers";
+    let expected = json!({"count": "1", "left": "paused", "right": "paused", "awake": "yes", "report": report});
+    assert_eq!(sandbox.api.get(CONFIG_MAP, APP).await?["data"], expected);
     // `original`, in base64.
     assert_eq!(sandbox.api.get(SECRET, "default/credentials").await?["data"]["previous"], "b3JpZ2luYWw=");
     assert_eq!(sandbox.proxy.changes().len(), 2);
