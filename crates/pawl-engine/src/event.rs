@@ -39,11 +39,13 @@ pub enum Event {
         step: String,
         reason: String,
     },
+    /// With `found`, the write was not sent now: it turned out to have been stored already.
     Changed {
         step: String,
         verb: Verb,
         object: String,
         fields: Vec<String>,
+        found: bool,
     },
     Unchanged {
         step: String,

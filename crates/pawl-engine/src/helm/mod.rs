@@ -196,18 +196,14 @@ impl<'a> Task<'a, '_> {
         complaint: &Complaint,
         retries: &mut Retries<'_>,
     ) -> Result<()> {
-        if complaint.may_pass() {
-            return retries.pause(&complaint.0, Duration::ZERO).await;
-        }
-        // Helm has ended and left no lock, so the next run may compute its values afresh.
         let history = self.history(target).await?;
-        if self
-            .run
-            .ledger
-            .intent::<Attempt>(key)?
-            .is_some_and(|attempt| matches!(attempt.fate(&history), Fate::NotDeployed))
-        {
-            self.run.ledger.forget_intent(key);
+        match self.run.ledger.intent::<Attempt>(key)?.map(|attempt| attempt.fate(&history)) {
+            // Whatever its words, a Helm that could not even record its failure was cut off from the cluster.
+            Some(Fate::LeftPending(_) | Fate::Deployed) => return retries.pause(&complaint.0, Duration::ZERO).await,
+            _ if complaint.may_pass() => return retries.pause(&complaint.0, Duration::ZERO).await,
+            // Helm has ended and left no lock, so the next run may compute its values afresh.
+            Some(Fate::NotDeployed) => self.run.ledger.forget_intent(key),
+            _ => {}
         }
         Err(Reason::Failed
             .because(format!("{target}: Helm failed"))
@@ -229,7 +225,9 @@ impl<'a> Task<'a, '_> {
         self.run.ledger.finish(key, target, outcome.map(|_| Verb::Change));
         let (step, object) = (self.key.clone(), target.to_string());
         self.run.link.emit(match outcome {
-            Some(outcome) => Event::Changed { step, object, verb: Verb::Change, fields: vec![outcome.into()] },
+            Some(outcome) => {
+                Event::Changed { step, object, verb: Verb::Change, fields: vec![outcome.into()], found: false }
+            }
             None => Event::Unchanged { step, object },
         });
     }

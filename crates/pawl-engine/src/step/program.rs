@@ -112,6 +112,7 @@ impl<'a> Task<'a, '_> {
             verb: Verb::Run,
             object: target.to_string(),
             fields: Vec::new(),
+            found: false,
         });
         // Nothing in the cluster shows that it ran, so the journal must, before anything else happens.
         holder.save().await

@@ -66,6 +66,7 @@ impl Write {
         let mut pending: Option<Intent> = ledger.intent(&self.key)?;
         let mut in_doubt = pending.is_some();
         let mut retries = patience.begin(&self.target);
+        let mut found = true;
         let made = loop {
             let target = pending.as_ref().map_or(&self.target, |intent| &intent.target);
             let live = patience.retry(target, async || cluster.get(target).await).await?;
@@ -90,7 +91,10 @@ impl Write {
                 Decision::Send(request) => {
                     let permit = holder.checkpoint(&self.key, &intent, self).await?;
                     let error = match cluster.send(permit, &intent.target, &request).await {
-                        Ok(stored) => break intent.stored_as(&stored),
+                        Ok(stored) => {
+                            found = false;
+                            break intent.stored_as(&stored);
+                        }
                         Err(error) => error,
                     };
                     in_doubt |= !error.refused();
@@ -105,7 +109,7 @@ impl Write {
         ledger.finish_write(self, made.as_ref());
         let (step, object) = (patience.step.clone(), self.target.to_string());
         patience.link.emit(match made {
-            Some(intent) => Event::Changed { step, object, verb: intent.verb(), fields: intent.fields() },
+            Some(intent) => Event::Changed { step, object, verb: intent.verb(), fields: intent.fields(), found },
             None => Event::Unchanged { step, object },
         });
         Ok(())

@@ -16,11 +16,15 @@ pub(crate) fn log(event: &Event) {
         Event::Step { step, .. } => debug!("{step}: begins"),
         Event::StepDone { step, seconds } => debug!("{step}: done in {}", super::seconds(*seconds)),
         Event::Skipped { step, reason } => info!("{step}: skipped ({reason})"),
-        Event::Changed { step, verb, object, fields } => {
+        Event::Changed { step, verb, object, fields, found } => {
             let listed = fields.iter().take(4).map(String::as_str).chain((fields.len() > 4).then_some("…"));
             let listed =
                 if fields.is_empty() { String::new() } else { format!(" ({})", listed.collect::<Vec<_>>().join(", ")) };
-            info!("{step}: {} {object}{listed}", past(*verb));
+            info!(
+                "{step}: {}{} {object}{listed}",
+                if *found { "not sent again: had already " } else { "" },
+                past(*verb)
+            );
         }
         Event::Unchanged { step, object } => info!("{step}: no change to {object}"),
         Event::Waiting(diagnosis) => {
