@@ -54,6 +54,17 @@ async fn a_foreign_owner_of_a_kubevirt_field_is_named_and_left_alone() -> Result
     Ok(())
 }
 
+#[tokio::test]
+async fn the_new_harvester_chart_is_held_back_if_someone_has_turned_live_migration_on_again() -> Result<()> {
+    let cluster = Cluster::start(Seed::patch()).await?;
+    cluster.run_until("capi-settle").await?;
+    cluster.edit_chart("harvester", json!({"values": {"kubevirt": update_methods(json!(["LiveMigrate"]))}})).await?;
+    cluster.run_into("migration-still-off: waiting").await?;
+    assert_says(&cluster.give_up().await?, &["expected [], observed [\"LiveMigrate\"]"]);
+    assert_eq!(cluster.chart("harvester").await?["version"], "1.8.0");
+    Ok(())
+}
+
 /// A locked release in harvester/harvester#3616, a hook that timed out in #7441, a Modified bundle in #8203.
 #[tokio::test]
 async fn fleets_errors_are_quoted_and_only_a_chart_it_has_given_up_on_is_forced_once() -> Result<()> {
