@@ -1,3 +1,4 @@
+# The files that the installer step has extracted, for the steps that run Helm.
 read:
   helm: {jq: '"\($installer)/helm"'}
   rancherChart: {jq: '"\($installer)/\($rancherVersion | chart_file)"'}
@@ -7,4 +8,3 @@ read:
       namespace: cattle-system
       chart: {reference: "${ $rancherChart }", binary: "${ $helm }"}
       values: rancher_values($rancherVersion; $nodes)
-steps: []

@@ -60,9 +60,8 @@ steps:
     recheck: [migration-still-off]
     read:
       storageClasses: {resource: storageclasses.storage.k8s.io}
-      drainPolicy: {resource: settings.longhorn.io, namespace: longhorn-system, name: node-drain-policy}
-      detachPolicy:
-        {resource: settings.longhorn.io, namespace: longhorn-system, name: detach-manually-attached-volumes-when-cordoned}
+      settings: {resource: settings.longhorn.io, namespace: longhorn-system, keep: "{key: .metadata.name, value}"}
+      longhorn: {jq: $settings | from_entries}
     managedChart:
       namespace: fleet-local
       name: harvester
@@ -72,10 +71,10 @@ steps:
         | if any($storageClasses[]; ref != "harvester-longhorn" and is_default("storageclass")) then
             put(.spec.values.storageClass.defaultStorageClass; false)
           end
-        | if $drainPolicy.value == "block-if-contains-last-replica" then
+        | if $longhorn["node-drain-policy"] == "block-if-contains-last-replica" then
             put_default(longhorn_settings.nodeDrainPolicy; "allow-if-replica-is-stopped")
           end
-        | if $detachPolicy.value == "false" then
+        | if $longhorn["detach-manually-attached-volumes-when-cordoned"] == "false" then
             put_default(longhorn_settings.detachManuallyAttachedVolumesWhenCordoned; true)
           end
         | if longhorn_settings.concurrentAutomaticEngineUpgradePerNodeLimit != null then

@@ -5,6 +5,7 @@ mod example;
 mod harness;
 mod harvester;
 mod helm;
+mod history;
 mod journal;
 mod operator;
 mod pods;

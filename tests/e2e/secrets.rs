@@ -3,8 +3,8 @@
 use std::fs;
 
 use anyhow::Result;
-use pawl_sandbox::kinds::{CONFIG_MAP, EVENT, SECRET};
-use pawl_sandbox::{BOOTSTRAP_PASSWORD, Fault, Outcome, PodSpec, Request, Sandbox, Seed};
+use pawl_sandbox::kinds::{CONFIG_MAP, CRD, EVENT, Kind, SECRET};
+use pawl_sandbox::{BOOTSTRAP_PASSWORD, Fault, Outcome, PodSpec, Request, Sandbox, Seed, eventually};
 use serde_json::json;
 
 use crate::harness::exits;
@@ -147,5 +147,37 @@ async fn rancher_s_bootstrap_password_is_kept_and_never_shown_in_a_harvester_upg
     discreetly(0, &sandbox, run("run")).await?;
     let history = sandbox.api.helm_history("cattle-system/rancher").await?;
     assert_eq!(history.last().map(|last| &last.values()["bootstrapPassword"]), Some(&json!(BOOTSTRAP_PASSWORD)));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_secret_stays_masked_when_it_is_cut_out_of_its_object_or_cut_short() -> Result<()> {
+    let read = "read: {kept: {resource: secrets, namespace: default, keep: '{word: (.data.password | @base64d)}'}}";
+    let findings = r#"findings: '$kept[0].word | ., "-" * 990 + .'"#;
+    let trial =
+        with_credentials(&[&format!("{{id: warn, {read}, check: {{severity: warn, {findings}}}}}"), COUNT]).await?;
+    assert_says(&discreetly(0, &trial, trial.run(&[PATIENT])).await?.stdout, &["warn: <masked>"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn helm_values_in_a_custom_resource_reach_no_capture_in_the_configmap_and_no_diagnosis() -> Result<()> {
+    let trial = Trial::start(&[]).await?;
+    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+    let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});
+    let names = json!({"kind": "Chart", "plural": "charts"});
+    let spec = json!({"group": "example.org", "scope": "Cluster", "names": names, "versions": [version]});
+    trial.api.create(CRD, "charts.example.org", json!({"spec": spec})).await?;
+    let kind = Kind { group: "example.org", version: "v1", kind: "Chart", plural: "charts" };
+    let chart = json!({"spec": {"valuesContent": "password: canary-in-values"}});
+    eventually("the kind", || async { Ok(trial.api.create(kind, "a", chart.clone()).await.ok()) }).await?;
+    let read = "read: {chart: {resource: charts.example.org, name: a}}";
+    trial.rewrite(&[
+        &format!("{{id: exists, {read}, wait: {{target: chart, until: {{any: 'true'}}}}}}"),
+        &format!("{{id: note, {read}, capture: {{values: $chart.spec.valuesContent}}}}"),
+        COUNT,
+        &format!("{{id: same, {read}, limit: 100ms, wait: {{until: {{same: '$chart.spec.valuesContent == 1'}}}}}}"),
+    ])?;
+    assert_says(&discreetly(1, &trial, trial.run(&[PATIENT])).await?.stderr, &["password: <masked>"]);
     Ok(())
 }

@@ -10,6 +10,7 @@ use std::collections::BTreeSet;
 use base64::prelude::*;
 use serde_json::{Value, json};
 
+use crate::write::VALUES_FIELDS;
 use crate::{Diagnosis, Event, Stop, Tried};
 
 pub(crate) const MASK: &str = "<masked>";
@@ -46,6 +47,14 @@ impl Masker {
         }
     }
 
+    /// Learns the Helm values that a custom resource holds.
+    pub(crate) fn learn_embedded_values(&self, object: &Value, public: &[String]) {
+        for values in VALUES_FIELDS.map(|field| &object["spec"][field]) {
+            let parsed = values.as_str().and_then(|text| pawl_phases::yaml::parse(text).ok());
+            self.learn(&split_public(parsed.as_ref().unwrap_or(values), public).1);
+        }
+    }
+
     fn learn_text(&self, text: &str) {
         if text.len() < SHORTEST || ["true", "false", "null"].contains(&text) {
             return;
@@ -75,6 +84,11 @@ impl Masker {
 
     pub(crate) fn finds_any(&self, text: &str) -> bool {
         self.secrets.borrow().iter().any(|(_, secret)| text.contains(secret))
+    }
+
+    /// The first few lines. They are masked before they are cut, since half a secret would not be found.
+    pub(crate) fn first_few(&self, lines: &[String]) -> Vec<String> {
+        crate::event::first_few(&lines.iter().map(|line| self.text(line)).collect::<Vec<_>>())
     }
 
     fn each<'a>(&self, texts: impl IntoIterator<Item = &'a mut String>) {

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep_until};
 
 use crate::cluster::{Address, ApiError, Listing, Selection, Update};
 use crate::helm::Revision;
+use crate::mask::Masker;
 use crate::retry::{Patience, Pauses};
 use crate::stop::Result;
 use crate::{Link, Reason};
@@ -106,7 +107,7 @@ impl<'a> View<'a> {
         let mut objects = Ok(Objects::new());
         let mut take = |object| {
             if let Ok(kept) = &mut objects
-                && let Err(stop) = shape.put(kept, selection, object)
+                && let Err(stop) = shape.put(kept, selection, object, &link.masker)
             {
                 objects = Err(stop);
             }
@@ -151,7 +152,7 @@ impl<'a> View<'a> {
                     Some(Ok(Update::Put(object))) => {
                         self.pauses = Pauses::default();
                         // An object that cannot be shaped fails the list that follows, with its message.
-                        entry.shape.put(objects, selection, object).err().map(|_| Duration::ZERO)
+                        entry.shape.put(objects, selection, object, &self.link.masker).err().map(|_| Duration::ZERO)
                     }
                     Some(Ok(Update::Gone(object))) => objects.remove(&reference(&object)).and(None),
                     Some(Err(error)) => Some(self.pauses.next().max(error.retry_after)),
@@ -182,7 +183,7 @@ impl<'a> Shape<'a> {
         }
     }
 
-    fn put(self, objects: &mut Objects, selection: &Selection, mut object: Value) -> Result<()> {
+    fn put(self, objects: &mut Objects, selection: &Selection, mut object: Value, masker: &Masker) -> Result<()> {
         let key = reference(&object);
         let failed =
             |error: &dyn std::fmt::Display| Reason::Failed.because(format!("{} {key}: {error}", selection.resource));
@@ -194,6 +195,10 @@ impl<'a> Shape<'a> {
             Self::Labels => Some(object["metadata"]["labels"].take()),
             Self::Revision => Some(serde_json::json!(Revision::decode(&object).map_err(|error| failed(&error))?)),
             Self::Keep(expr) => {
+                // What is kept of a Secret no longer looks like one.
+                if selection.resource == "secrets" {
+                    masker.learn_secret(&object);
+                }
                 let outputs = expr.program().run(&Data::from(&object), Vec::new());
                 outputs.and_then(|all| all.first().map(Data::json).transpose()).map_err(|error| failed(&error))?
             }

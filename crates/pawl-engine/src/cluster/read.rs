@@ -51,7 +51,9 @@ impl Cluster {
         let path = format!("{collection}?{}", selection.query().trim_start_matches('&'));
         let mut next = String::new();
         loop {
-            let page = self.fetch(&format!("{path}&limit=100&continue={}", encode(&next))).await;
+            // Most lists fit in a small first page. A long one goes on in large pages, to spare requests.
+            let limit = if next.is_empty() { 100 } else { 500 };
+            let page = self.fetch(&format!("{path}&limit={limit}&continue={}", encode(&next))).await;
             let mut page = page.inspect_err(|error| self.note(error))?;
             for mut object in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
                 // The items of a list of built-in objects lack both.

@@ -9,13 +9,13 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio::sync::{Mutex, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 
 use super::format::Tenant;
 use super::secret::{secret_of, vanished};
-use super::{Ledger, Record, State};
+use super::{Ledger, Record};
 use crate::cluster::{Address, Request};
 use crate::retry::Patience;
 use crate::stop::Result;
@@ -29,6 +29,8 @@ const LONGEST_RENEWAL: Duration = Duration::from_secs(3);
 /// A watch can die in silence, so a write relies on it for no longer than this after the guard was last read.
 const GUARD_TRUST: Duration = Duration::from_secs(1);
 
+const SLOW_CHECKPOINT: Duration = Duration::from_secs(10);
+
 /// Proof that an intent was journalled just now, by the holder. It is good for one send.
 pub(crate) struct Permit(());
 
@@ -41,6 +43,12 @@ pub(crate) enum Guard {
     Unsure,
     /// It was read at this time, and no watch has shown it broken since.
     Held(Instant),
+}
+
+impl Guard {
+    fn covers(self, delayed: bool) -> bool {
+        self == Self::Unused || (self != Self::Unsure && !delayed)
+    }
 }
 
 /// What this process knows of the stored journal.
@@ -108,12 +116,14 @@ impl<'a> Holder<'a> {
                 self.guard.send_replace(Guard::Unsure);
             }
             self.guarded().await;
+            let before = Instant::now();
             self.save().await?;
-            if *self.ordered.borrow() {
+            if *self.ordered.borrow() && *self.guard.borrow() != Guard::Unused {
                 // The work that asked is about to be dropped.
                 std::future::pending::<()>().await;
             }
-            if *self.guard.borrow() != Guard::Unsure {
+            // A checkpoint that had to be retried leaves the guard's last read too old.
+            if self.guard.borrow().covers(before.elapsed() > SLOW_CHECKPOINT) {
                 return Ok(Permit(()));
             }
         }
@@ -245,54 +255,5 @@ impl<'a> Holder<'a> {
             }
             view.changed().await;
         }
-    }
-
-    /// Posts a Kubernetes Event about the journal. Failing to is not worth stopping for.
-    pub(crate) async fn announce(&self, reason: &str, warning: bool, message: &str) {
-        let uid = self.known.lock().await.record.as_ref().map(|record| record.0["metadata"]["uid"].clone());
-        let Address { namespace, name, .. } = &self.address;
-        let address = Address::new("events", namespace.as_deref(), &format!("{name}.{:016x}", fastrand::u64(..)));
-        let now = Timestamp::now().strftime("%FT%TZ").to_string();
-        let event = json!({
-            "apiVersion": "v1", "kind": "Event", "metadata": {"name": address.name},
-            "involvedObject": {"apiVersion": "v1", "kind": "ConfigMap", "namespace": namespace, "name": name, "uid": uid},
-            "type": if warning { "Warning" } else { "Normal" }, "reason": reason,
-            "message": message.chars().take(1000).collect::<String>(),
-            "source": {"component": "pawl"}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
-        });
-        self.link.cluster.record(&address, &Request::Create(event)).await.ok();
-    }
-
-    /// Lets go, so that a successor can start at once.
-    pub(crate) async fn release(&self) -> Result<()> {
-        if self.known.lock().await.record.is_none() {
-            return Ok(());
-        }
-        self.ledger.edit().holder = None;
-        self.save().await?;
-        let known = &mut *self.known.lock().await;
-        let record = known.record.take();
-        if let Some(record) = record.filter(|_| matches!(self.ledger.read().state, State::Finished | State::Aborted)) {
-            // The run is over whether or not its spent intents leave the Secret.
-            self.seal(&mut known.secret_keys, record.text(), true).await.ok();
-        }
-        Ok(())
-    }
-
-    /// Removes a journal that records no change, so that a refused run leaves nothing behind.
-    pub(crate) async fn discard(&self) -> Result<()> {
-        let Some(Record(stored)) = self.known.lock().await.record.clone() else { return Ok(()) };
-        let secret_uid = self.ledger.read().secret_uid.clone();
-        let secret = secret_uid.map(|uid| (secret_of(&self.address), json!({"uid": uid})));
-        let journal = (self.address.clone(), json!({"uid": stored["metadata"]["uid"]}));
-        for (address, preconditions) in secret.into_iter().chain([journal]) {
-            let request = Request::Delete { preconditions };
-            let delete = async || match self.link.cluster.record(&address, &request).await {
-                Err(error) if error.is(404) || error.is(409) => Ok(Value::Null),
-                other => other,
-            };
-            self.patience.retry(&address, delete).await?;
-        }
-        Ok(())
     }
 }

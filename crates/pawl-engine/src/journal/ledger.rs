@@ -39,11 +39,14 @@ impl Ledger {
         if !secret && value.to_string().len() <= LARGE {
             return Stored::Plain(value);
         }
-        // A key is never used for another value, so a stalled process that writes to the Secret overwrites nothing.
-        let mut sealed = self.sealed.borrow_mut();
+        if secret { Stored::Secret(self.seal(value)) } else { Stored::Large(self.seal(value)) }
+    }
+
+    /// A key is never used for another value, so a stalled process that writes to the Secret overwrites nothing.
+    fn seal(&self, value: Value) -> String {
         let key = format!("{:016x}", fastrand::u64(..));
-        sealed.insert(key.clone(), value);
-        if secret { Stored::Secret(key) } else { Stored::Large(key) }
+        self.sealed.borrow_mut().insert(key.clone(), value);
+        key
     }
 
     fn value(&self, stored: &Stored) -> Value {
@@ -62,6 +65,11 @@ impl Ledger {
     pub(crate) fn capture(&self, name: &str, value: Value, secret: bool) {
         let stored = self.store(value, secret);
         self.edit().captured.insert(name.into(), stored);
+    }
+
+    /// Keeps a value out of the ConfigMap, without masking it everywhere.
+    pub(crate) fn capture_aside(&self, name: &str, value: Value) {
+        self.edit().captured.insert(name.into(), Stored::Large(self.seal(value)));
     }
 
     /// A captured value, and whether it is secret.

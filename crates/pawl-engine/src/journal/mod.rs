@@ -1,7 +1,9 @@
 //! A run's memory: a ConfigMap, and a Secret for what is secret or large.
 
+mod announce;
 mod format;
 mod holder;
+mod leaving;
 mod ledger;
 mod record;
 mod secret;

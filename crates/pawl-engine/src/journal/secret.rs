@@ -59,7 +59,7 @@ impl Ledger {
     }
 
     /// Refuses a value that, with those captured before, would not fit.
-    pub(crate) fn ensure_room(&self, name: &str, value: &Value) -> Result<()> {
+    pub(crate) fn ensure_room(&self, name: &str, value: &Value) -> std::result::Result<(), String> {
         let sealed = self.sealed.borrow();
         let size: usize =
             self.read().sealed_keys().filter_map(|key| sealed.get(key)).chain([value]).map(|v| pack(v).len()).sum();
@@ -68,7 +68,7 @@ impl Ledger {
             let cause = format!(
                 "${name} does not fit in the journal: {size} KiB when compressed, and the limit is {limit} KiB"
             );
-            return Err(Reason::BadInput.because(cause));
+            return Err(cause);
         }
         Ok(())
     }

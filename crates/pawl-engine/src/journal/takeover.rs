@@ -17,10 +17,13 @@ impl Holder<'_> {
     pub(crate) async fn stand_by(&self) -> Result<Option<Record>> {
         let mut view = View::new(self.link);
         let mut seen: Option<(String, Instant)> = None;
-        let mut reported = None;
+        let (mut reported, mut begun) = (None, self.ledger.read().committed);
         loop {
-            let Some(record) = view.object(&self.address, &self.patience).await?.map(Record) else { return Ok(None) };
-            let Journal { holder, state, .. } = record.journal()?;
+            let Some(record) = view.object(&self.address, &self.patience).await?.map(Record) else {
+                return if begun { Err(vanished(&self.address)) } else { Ok(None) };
+            };
+            let Journal { holder, state, committed, .. } = record.journal()?;
+            begun |= committed;
             let over = matches!(state, State::Finished | State::Aborted);
             let Some(holder) = holder.filter(|holder| *holder != self.me && !over) else { return Ok(Some(record)) };
             if reported.replace(holder.clone()).as_ref() != Some(&holder) {

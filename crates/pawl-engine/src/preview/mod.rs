@@ -32,6 +32,10 @@ pub async fn plan(link: &Link, pipeline: &Pipeline, inputs: &Inputs, options: &O
                 run.ensure_fits(&record, &journal)?;
                 *ledger.edit() = journal;
                 ledger.unseal(&record.address(), &Patience::new(link, "journal", run.default_limit())).await?;
+            } else {
+                // The orders of an earlier run do not bind the one that would start.
+                let over = journal.state == State::Finished;
+                ledger.edit().obeyed = if over { record.orders()?.len() } else { journal.first_order };
             }
             ledger.obey(&record.orders()?);
             if matches!(ledger.read().state, State::Aborting | State::Aborted) {

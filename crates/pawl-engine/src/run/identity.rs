@@ -8,6 +8,7 @@ use tokio::time::Instant;
 
 use super::Run;
 use crate::journal::{Guard, Holder, Identity, Journal, Ledger, Record, State, StepState};
+use crate::retry::Patience;
 use crate::scope::Scope;
 use crate::stop::Result;
 use crate::view::{Objects, Shape, View};
@@ -60,6 +61,8 @@ impl<'a> Run<'a> {
         // The expression sees what the finished run captured.
         let ledger = Ledger::default();
         *ledger.edit() = journal.clone();
+        let address = journal.identity.address(&self.pipeline.definition.journal.namespace);
+        ledger.unseal(&address, &Patience::new(self.link, "journal", self.default_limit())).await?;
         let finished = Run {
             charts: self.charts.clone(),
             ..Run::new(self.link, self.pipeline, self.inputs, self.options, &ledger, self.mode)

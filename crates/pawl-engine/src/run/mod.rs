@@ -5,7 +5,7 @@ mod identity;
 mod inputs;
 pub(crate) mod restore;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -46,7 +46,8 @@ impl Options {
             .iter()
             .map(|name| ("phase", name, &phases))
             .chain(self.skip_checks.iter().map(|id| ("check", id, &checks)));
-        match named.find(|(_, name, known)| !known.contains(&name.as_str())) {
+        match named.find(|(_, name, known)| !known.contains(&name.split_once('[').map_or(name.as_str(), |(id, _)| id)))
+        {
             Some((what, name, known)) => Err(Reason::BadInput.because(unknown(what, name, known))),
             None => Ok(()),
         }
@@ -71,6 +72,8 @@ pub(crate) struct Run<'a> {
     /// Without one, nothing can be written, and steps only say what they would do.
     pub(crate) holder: Option<&'a Holder<'a>>,
     pub(crate) gate: Gate,
+    /// The key of the step that has finished in its turn, until anything else happens.
+    pub(crate) just_passed: Cell<Option<String>>,
     /// The folders of extract steps, by their variables.
     pub(crate) folders: RefCell<HashMap<String, TempDir>>,
     /// The metadata of the charts that Helm has been asked about.
@@ -91,13 +94,27 @@ impl<'a> Run<'a> {
         for (name, _) in pipeline.definition.inputs.iter().filter(|(_, input)| input.sensitive) {
             link.masker.learn(&inputs.values[name]);
         }
-        let (gate, folders, charts, refused_writes) = Default::default();
-        Self { link, pipeline, inputs, options, ledger, mode, holder: None, gate, folders, charts, refused_writes }
+        let (gate, just_passed, folders, charts, refused_writes) = Default::default();
+        Self {
+            link,
+            pipeline,
+            inputs,
+            options,
+            ledger,
+            mode,
+            holder: None,
+            gate,
+            just_passed,
+            folders,
+            charts,
+            refused_writes,
+        }
     }
 
     /// Runs what is left of the pipeline. A step that the ledger shows as finished is passed over.
     pub(crate) async fn phases(&'a self) -> Result<Summary> {
         let mut view = View::new(self.link);
+        self.just_passed.take();
         self.ledger.rewind_unless_committed();
         self.note_overrides(&mut view).await?;
         self.gate.open();

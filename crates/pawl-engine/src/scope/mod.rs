@@ -10,6 +10,7 @@ use pawl_phases::jq::{Data, RunError};
 use pawl_phases::model::{self, Expr, Reads, Source, Target, Template};
 use serde_json::{Value, json};
 
+use crate::mask::Masker;
 use crate::retry::Patience;
 use crate::run::Run;
 use crate::stop::Result;
@@ -27,6 +28,8 @@ pub(crate) struct Scope<'a, 'v> {
     pub(crate) unserved: Option<String>,
     /// Something secret has been read, so whatever is computed here may be secret too.
     pub(crate) tainted: bool,
+    /// Knows the Helm values in the objects that have been read. Masking those everywhere would garble ordinary names.
+    pub(crate) values_read: Masker,
 }
 
 /// An expression with the values of its variables, which can run without further reads.
@@ -72,7 +75,17 @@ impl Bound<'_> {
 impl<'a, 'v> Scope<'a, 'v> {
     pub(crate) fn new(run: &'a Run<'a>, view: &'v mut View<'a>, name: &str, reads: Option<&'a Reads>) -> Self {
         let patience = Patience::new(run.link, name, run.default_limit());
-        Self { run, view, patience, reads, item: None, values: HashMap::new(), unserved: None, tainted: false }
+        Self {
+            run,
+            view,
+            patience,
+            reads,
+            item: None,
+            values: HashMap::new(),
+            unserved: None,
+            tainted: false,
+            values_read: Masker::default(),
+        }
     }
 
     /// Makes variables show what the view holds now.

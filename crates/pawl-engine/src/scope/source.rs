@@ -78,6 +78,9 @@ impl<'a> Scope<'a, '_> {
             self.tainted = true;
             objects.into_iter().flat_map(Objects::values).for_each(|secret| self.run.link.masker.learn_secret(secret));
         }
+        for object in objects.into_iter().flat_map(Objects::values) {
+            self.values_read.learn_embedded_values(object, &self.run.pipeline.definition.public_values);
+        }
         if objects.is_none() && !source.optional {
             self.unserved = Some(selection.resource);
         }

@@ -119,8 +119,8 @@ impl<'a> Task<'a, '_> {
         };
         let warnings =
             findings.iter().filter(|finding| finding.severity == Severity::Warn).map(|finding| finding.message.clone());
-        for message in crate::event::first_few(&warnings.collect::<Vec<_>>()) {
-            self.run.ledger.warn(format!("{}: {}", self.key, self.run.link.masker.text(&message)));
+        for message in self.run.link.masker.first_few(&warnings.collect::<Vec<_>>()) {
+            self.run.ledger.warn(format!("{}: {message}", self.key));
         }
         self.run.link.emit(Event::Checked { check: self.key.clone(), result, findings });
         result

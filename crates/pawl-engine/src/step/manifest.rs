@@ -68,7 +68,7 @@ impl<'a> Task<'a, '_> {
 fn without_server_fields(manifest: &Value) -> Value {
     let mut manifest = manifest.clone();
     manifest.as_object_mut().and_then(|fields| fields.remove("status"));
-    if let Some(metadata) = manifest["metadata"].as_object_mut() {
+    if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
         metadata.retain(|key, _| {
             !["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"].contains(&key.as_str())
         });
@@ -85,10 +85,8 @@ fn applied(live: &Value, manifest: &Value) -> Value {
     let mut wanted = live.clone();
     prune(&mut wanted, &without_server_fields(&earlier), manifest);
     wanted = laid_over(&wanted, manifest);
-    if wanted != *live {
-        wanted["metadata"]["annotations"][LAST_APPLIED] = format!("{manifest}\n").into();
-    }
-    wanted
+    let record = serde_json::json!({"metadata": {"annotations": {LAST_APPLIED: format!("{manifest}\n")}}});
+    if wanted == *live { wanted } else { laid_over(&wanted, &record) }
 }
 
 fn prune(object: &mut Value, earlier: &Value, manifest: &Value) {
@@ -115,6 +113,12 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_recorded_manifest_that_is_no_map_is_passed_over() {
+        let live = json!({"metadata": {"annotations": {LAST_APPLIED: "[]"}}, "spec": {"a": 1}});
+        assert_eq!(applied(&live, &json!({"spec": {"b": 2}}))["spec"], json!({"a": 1, "b": 2}));
+    }
 
     #[test]
     fn a_field_that_left_the_manifest_goes_and_a_foreign_one_stays() {

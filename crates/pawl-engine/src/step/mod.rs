@@ -49,11 +49,19 @@ impl<'a> Run<'a> {
             Turn::Repair(repair, item) => (format!("{repair}/{}", &*step.id), item.cloned()),
             _ => (step.id.to_string(), None),
         };
+        // Its list could not be had, and later steps have run since.
+        if step.for_each.is_some() && self.ledger.step_state(&base) == StepState::Failed {
+            return Ok(());
+        }
         let mut task = Task::new(self, step, base.clone(), inherited, view);
         let items = match task.items(turn).await {
             Ok(Some(items)) => items,
             Ok(None) => return task.perform(turn).await,
-            Err(stop) => return task.excuse(stop).map(drop).map_err(|stop| stop.in_step(&base)),
+            Err(stop) => {
+                let (state, note) = task.excuse(stop).map_err(|stop| stop.in_step(&base))?;
+                task.record(state, note, 0.0, false);
+                return Ok(());
+            }
         };
         for (label, item) in items {
             let mut each = Task::new(self, step, format!("{base}[{label}]"), Some(item), task.scope.view);
@@ -130,6 +138,10 @@ impl<'a, 'v> Task<'a, 'v> {
         if !matches!(state, StepState::Pending | StepState::Running) && !afresh {
             return Ok(());
         }
+        // Judging it again with nothing in between would only repeat its reads.
+        if self.run.just_passed.take().is_some_and(|key| afresh && key == self.key) {
+            return Ok(());
+        }
         let started = Instant::now();
         let outcome = self.decide_and_act(state).await.or_else(|stop| self.excuse(stop));
         let (step, seconds) = (self.key.clone(), (started.elapsed().as_secs_f64() * 1e3).round() / 1e3);
@@ -145,6 +157,7 @@ impl<'a, 'v> Task<'a, 'v> {
         };
         self.record(state, note.clone(), seconds, false);
         self.run.link.resolved(&step);
+        self.run.just_passed.set(matches!(turn, Turn::InOrder).then(|| step.clone()));
         self.run.link.emit(match (state, note) {
             (StepState::Skipped, Some(reason)) => Event::Skipped { step, reason },
             _ => Event::StepDone { step, seconds },
@@ -219,9 +232,12 @@ impl<'a, 'v> Task<'a, 'v> {
         if derived {
             masker.learn(&value);
         }
-        self.run.ledger.ensure_room(name, &value)?;
+        self.run.ledger.ensure_room(name, &value).map_err(|why| self.scope.bad(why))?;
         let secret = derived || masker.finds_any(&value.to_string());
-        self.run.ledger.capture(name, value, secret);
+        match !secret && self.scope.values_read.finds_any(&value.to_string()) {
+            true => self.run.ledger.capture_aside(name, value),
+            false => self.run.ledger.capture(name, value, secret),
+        }
         Ok(())
     }
 

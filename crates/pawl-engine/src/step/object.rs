@@ -114,6 +114,9 @@ impl<'a> Task<'a, '_> {
         let deployed = |live: &Value| {
             let mut wanted = jq.as_ref().map_or_else(|| Ok(live.clone()), |jq| edited(jq, live))?;
             let spec = &mut wanted["spec"];
+            if !spec.is_object() {
+                return Err(Reason::Failed.because(format!("{target}: its spec must be a map")));
+            }
             version.iter().for_each(|version| spec["version"] = version.as_str().into());
             // Removed rather than set to false, which Rancher would drop the next time that it writes the object.
             spec.as_object_mut().and_then(|spec| spec.remove("paused"));

@@ -1,7 +1,7 @@
 //! The steps that work on the local machine: extract and exec.
 
 use pawl_images::{Bundle, Repository};
-use pawl_phases::model::{Action, Exec, Extract};
+use pawl_phases::model::{Action, Exec, Extract, OnFailure};
 use serde_json::Value;
 use tokio::process::Command;
 use tokio::sync::watch;
@@ -34,6 +34,7 @@ impl<'a> Task<'a, '_> {
         if self.run.folders.borrow().contains_key(&extract.into) {
             return Ok(());
         }
+        self.run.just_passed.take();
         let (image, files) = (self.scope.text(&extract.image).await?, self.scope.texts(&extract.files).await?);
         let repository = Repository::new(&self.scope.text(&extract.repository).await?);
         let folder = tempfile::Builder::new().prefix("pawl-").tempdir();
@@ -103,7 +104,10 @@ impl<'a> Task<'a, '_> {
             link.emit(Event::Output { step: self.key.clone(), line });
         }
         if !output.status.success() {
-            ledger.leave_to_operator(&key);
+            match self.step.on_failure {
+                OnFailure::Warn => ledger.finish(&key, &target, Some(Verb::Run)),
+                OnFailure::Stop => ledger.leave_to_operator(&key),
+            }
             return Err(Reason::Failed.because(format!("{target} failed with {}", output.status)));
         }
         ledger.finish(&key, &target, Some(Verb::Run));

@@ -32,7 +32,7 @@ impl<'a> Task<'a, '_> {
                 self.run.link.explain(diagnosis);
                 return Err(Reason::Failed
                     .because("waiting cannot mend this:")
-                    .with(crate::event::first_few(&reasons)));
+                    .with(self.run.link.masker.first_few(&reasons)));
             }
         }
         let mut verdict = self.judge_target(wait).await?;
@@ -154,7 +154,7 @@ async fn sides<'a>(scope: &mut Scope<'a, '_>, expr: &'a Expr, input: &Data) -> R
         let outputs = side.run(input, scope.variables(side.variables()).await?).unwrap_or_default();
         *value = match outputs.first().and_then(|output| output.json().ok()) {
             Some(found) if scope.tainted && !found.is_null() => crate::mask::MASK.into(),
-            found => found.map_or_else(|| "nothing".into(), |found| found.to_string()),
+            found => found.map_or_else(|| "nothing".into(), |found| scope.values_read.text(&found.to_string())),
         };
     }
     Ok(Some(values))

@@ -125,6 +125,7 @@ impl<'a> Task<'a, '_> {
                         diagnosis.causes = self.causes(suspects).await;
                     }
                     diagnosis.overdue = now >= overdue_at;
+                    link.masker.diagnosis(&mut diagnosis);
                     link.explain(diagnosis.clone());
                     if now >= deadline {
                         let cause = format!("gave up after {:?} of waiting for {diagnosis}", self.scope.patience.limit);

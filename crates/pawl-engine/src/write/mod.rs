@@ -35,7 +35,7 @@ use self::intent::Decision;
 pub(crate) use self::intent::{Intent, Kind, LAST_APPLIED, VALUES_FIELDS};
 use crate::cluster::Address;
 use crate::journal::Holder;
-use crate::mask::MASK;
+use crate::mask::{MASK, Masker};
 use crate::retry::Patience;
 use crate::stop::Result;
 use crate::{Event, Reason, Stop};
@@ -82,7 +82,7 @@ impl Write {
                 }
                 Decision::Doubt if !self.repeatable => {
                     ledger.leave_to_operator(&self.key);
-                    return Err(self.doubt(&intent, live));
+                    return Err(self.doubt(&intent, live, &patience.link.masker));
                 }
                 Decision::Replan | Decision::Doubt => {
                     in_doubt = false;
@@ -115,7 +115,7 @@ impl Write {
         Ok(())
     }
 
-    fn doubt(&self, intent: &Intent, live: Option<&Value>) -> Stop {
+    fn doubt(&self, intent: &Intent, live: Option<&Value>, masker: &Masker) -> Stop {
         let show = |slot: &Slot| match slot {
             Slot::Absent => "absent".to_owned(),
             Slot::Value(_) if self.sensitive || intent.is_confidential() => MASK.to_owned(),
@@ -135,7 +135,7 @@ impl Write {
             "{}: a write may or may not have been stored, and someone else has changed it since",
             intent.target
         );
-        Reason::InDoubt.because(cause).with(crate::event::first_few(&details))
+        Reason::InDoubt.because(cause).with(masker.first_few(&details))
     }
 }
 
