@@ -47,6 +47,8 @@ impl Bars {
             Event::Step { step, .. } => self.position.set_message(step.clone()),
             Event::StepDone { .. } => self.clear(),
             Event::Waiting(diagnosis) => {
+                // A recheck or a repair may have been the last step to begin.
+                self.position.set_message(diagnosis.step.clone());
                 let lines = diagnosis.lines();
                 let text = console::strip_ansi_codes(&format!("  {}", lines.join("\n    "))).into_owned();
                 self.diagnosis.set_message(if diagnosis.overdue {
