@@ -52,7 +52,7 @@ steps:
       target:
         resource: ${ "\($item)webhookconfigurations.admissionregistration.k8s.io" }
         name: ${ "\($item)-webhook-configuration" }
-      if: webhook_services.services == ["cattle-provisioning-capi-system/capi-webhook-service"]
+      if: all(.webhooks[]?.clientConfig.service; [.namespace, .name] == ["cattle-provisioning-capi-system", "capi-webhook-service"])
 
   - id: internal-services-before
     when: $bump and $entering19

@@ -16,6 +16,8 @@ async fn an_outage_is_ridden_out_a_denial_stops_the_run_and_a_namesake_configura
     let mut hooks = cluster.api.get(MUTATING_WEBHOOKS, namesake).await?["webhooks"].take();
     hooks[0]["clientConfig"]["service"] = json!({"namespace": "harvester-system", "name": "harvester-webhook"});
     cluster.api.patch(MUTATING_WEBHOOKS, namesake, json!({"webhooks": hooks})).await?;
+    // One that points at nothing points at no other Service either, and goes.
+    cluster.api.patch(VALIDATING_WEBHOOKS, "validating-webhook-configuration", json!({"webhooks": null})).await?;
 
     let denial = Fault::denied("validator.harvesterhci.io", "the setting is locked");
     let denial = cluster.proxy.inject(denial.on(|write| write.writes(HARVESTER_SETTING, "overcommit-config")).always());

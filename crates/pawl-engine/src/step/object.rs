@@ -14,6 +14,8 @@ use crate::write::{Wish, Write};
 
 /// What a ManagedChart gets if it has no timeout. Without one, Fleet does not wait for a chart's workloads.
 const CHART_TIMEOUT_SECONDS: u64 = 600;
+/// Rancher gives the Bundle of a ManagedChart with a longer name a shortened one, which the wait would not find.
+const LONGEST_CHART_NAME: usize = 48;
 /// system-upgrade-controller uses a Plan's name in a label's key, and does not shorten it.
 const LONGEST_PLAN_NAME: usize = 63;
 
@@ -104,6 +106,11 @@ impl<'a> Task<'a, '_> {
 
     pub(super) async fn managed_chart(&mut self, chart: &'a ManagedChart) -> Result<()> {
         let (namespace, name) = (self.scope.text(&chart.namespace).await?, self.scope.text(&chart.name).await?);
+        if name.len() > LONGEST_CHART_NAME {
+            return Err(self
+                .scope
+                .bad(format!("the ManagedChart's name {name} is longer than {LONGEST_CHART_NAME} characters")));
+        }
         let target = Address::new("managedcharts.management.cattle.io", Some(&namespace), &name);
         self.aims_at = Some(target.clone());
         let version = self.scope.maybe_text(chart.version.as_ref()).await?;

@@ -18,7 +18,7 @@ use crate::step::Task;
 use crate::stop::Result;
 use crate::{Diagnosis, Event, Progress, Reason};
 
-/// Most waits end sooner than this, and need no search for a cause.
+/// A wait whose diagnosis has changed more recently than this is getting on, and needs no search for a cause.
 const EXPLAIN_AFTER: Duration = Duration::from_secs(2);
 /// How often a wait is judged when nothing changes, for its limits and for expressions that use `$now`. No request
 /// is made for that.
@@ -121,7 +121,7 @@ impl<'a> Task<'a, '_> {
                         continue;
                     }
                     let now = Instant::now();
-                    if now >= deadline.min(started + EXPLAIN_AFTER) {
+                    if now >= deadline.min(overdue_at).min(since + EXPLAIN_AFTER) {
                         diagnosis.causes = self.causes(suspects).await;
                     }
                     diagnosis.overdue = now >= overdue_at;
