@@ -42,3 +42,7 @@ steps:
          | $charts | named($key).spec
          | (select(.version != $value) | "ManagedChart fleet-local/\($key) is at \(.version), not \($value)"),
            (select(.paused) | "ManagedChart fleet-local/\($key) is still paused"))
+
+  - id: webhook-answers
+    about: Harvester writes this object next, and may fail the Upgrade if Rancher's webhook is down then
+    probe: {target: localCluster}

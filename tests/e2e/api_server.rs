@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
-use pawl_sandbox::kinds::CONFIG_MAP;
+use pawl_sandbox::kinds::{CONFIG_MAP, VALIDATING_WEBHOOKS};
 use pawl_sandbox::{Fault, Request, eventually};
 use serde_json::json;
 
@@ -124,6 +124,26 @@ async fn a_webhook_that_is_down_is_named_and_waited_for_up_to_the_cap() -> Resul
     outage.lift();
     assert_eq!(pod.wait().await?.code, 0, "{}", pod.stderr());
     assert_eq!(trial.count().await?, 11);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_probe_passes_only_when_a_real_webhook_has_answered_and_stores_nothing() -> Result<()> {
+    let trial = Trial::start(&["{id: probe, probe: {target: app}}"]).await?;
+    let webhook = json!({
+        "name": "app.example.com", "clientConfig": {"service": {"namespace": "default", "name": "absent"}},
+        "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "resources": ["configmaps"], "operations": ["UPDATE"]}],
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "default"}},
+        "sideEffects": "None", "admissionReviewVersions": ["v1"],
+    });
+    trial.api.create(VALIDATING_WEBHOOKS, "app", json!({"webhooks": [webhook]})).await?;
+    eventually("the webhook to be called", || async { Ok(trial.set_count(0).await.err()) }).await?;
+    let stuck = exits(1, trial.run(&[]).env("PAWL_MAX_WAIT", "500ms")).await?;
+    assert_says(&stuck.stderr, &["error: step probe: configmaps default/app", "service \"absent\" not found"]);
+
+    trial.proxy.inject(Fault::denied("app.example.com", "no").on(|request| request.is_dry_run));
+    exits(0, trial.run(&[])).await?;
+    assert!(!trial.proxy.writes().iter().any(Request::is_cluster_write));
     Ok(())
 }
 

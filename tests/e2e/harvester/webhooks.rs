@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use pawl_sandbox::kinds::*;
-use pawl_sandbox::{Fault, Seed};
+use pawl_sandbox::{Fault, Request, Seed};
 use serde_json::json;
 
 use super::cluster::*;
@@ -30,9 +30,14 @@ async fn an_outage_is_ridden_out_a_denial_stops_the_run_and_a_namesake_configura
     let down = cluster
         .proxy
         .inject(down.on(|write| write.key == "cattle-system/stv-aggregation" && !write.method.is_safe()).always());
+    let down_at_the_end = Fault::webhook_down("rancher.cattle.io.clusters.provisioning.cattle.io", "rancher-webhook");
+    let is_probe = |request: &Request| request.is_dry_run && request.resource == PROVISIONING_CLUSTER.resource();
+    let down_at_the_end = cluster.proxy.inject(down_at_the_end.on(is_probe).always());
     let pod = cluster.spawn().await?;
     pod.wait_for_output("no endpoints available for service \"rancher-webhook\"").await?;
     down.lift();
+    pod.wait_for_output("webhook-answers: waiting for clusters.provisioning.cattle.io fleet-local/local").await?;
+    down_at_the_end.lift();
     cluster.see_through(pod).await?;
 
     assert!(cluster.api.find(MUTATING_WEBHOOKS, namesake).await?.is_some());

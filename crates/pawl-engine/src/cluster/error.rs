@@ -69,7 +69,8 @@ impl ApiError {
         self.is(400) && self.message.contains("does not support dry run")
     }
 
-    fn denied(&self) -> bool {
+    /// An admission webhook said no.
+    pub(crate) fn denied(&self) -> bool {
         self.message.contains("denied the request")
     }
 }

@@ -3,6 +3,7 @@
 mod check;
 mod manifest;
 mod object;
+mod probe;
 mod program;
 
 use std::time::Duration;
@@ -217,6 +218,7 @@ impl<'a, 'v> Task<'a, 'v> {
             Action::Apply(apply) => self.apply(apply).await,
             Action::Delete(delete) => self.delete(delete).await,
             Action::Wait(wait) => self.wait(Condition::Clauses(wait)).await,
+            Action::Probe(probe) => self.probe(probe).await,
             Action::Helm(helm) => self.helm_upgrade(helm).await,
             Action::HelmRollback(rollback) => self.helm_rollback(rollback).await,
             Action::ManagedChart(chart) => self.managed_chart(chart).await,

@@ -108,6 +108,13 @@ pub struct Wait {
     pub suspects: Option<Expr>,
 }
 
+/// Waits until the admission webhooks of one object answer. It sends an empty patch as a dry run, and stores nothing.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Probe {
+    pub target: Target,
+}
+
 /// A chart.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

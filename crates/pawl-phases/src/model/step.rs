@@ -9,8 +9,8 @@ use sha2::{Digest, Sha256};
 use super::action::*;
 use super::{Expr, Name, Reads, Target, Template, expressions_of};
 
-/// One action. Give exactly one of `capture`, `check`, `edit`, `apply`, `delete`, `wait`, `helm`, `helmRollback`,
-/// `managedChart`, `nodePlan`, `extract` and `exec`.
+/// One action. Give exactly one of `capture`, `check`, `edit`, `apply`, `delete`, `wait`, `probe`, `helm`,
+/// `helmRollback`, `managedChart`, `nodePlan`, `extract` and `exec`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Step {
@@ -57,6 +57,7 @@ pub struct Step {
     apply: Option<Apply>,
     delete: Option<Delete>,
     wait: Option<Wait>,
+    probe: Option<Probe>,
     helm: Option<Helm>,
     helm_rollback: Option<HelmRollback>,
     managed_chart: Option<ManagedChart>,
@@ -106,6 +107,7 @@ pub enum Action<'a> {
     Apply(&'a Apply),
     Delete(&'a Delete),
     Wait(&'a Wait),
+    Probe(&'a Probe),
     Helm(&'a Helm),
     HelmRollback(&'a HelmRollback),
     ManagedChart(&'a ManagedChart),
@@ -123,6 +125,7 @@ impl Step {
             self.apply.as_ref().map(Action::Apply),
             self.delete.as_ref().map(Action::Delete),
             self.wait.as_ref().map(Action::Wait),
+            self.probe.as_ref().map(Action::Probe),
             self.helm.as_ref().map(Action::Helm),
             self.helm_rollback.as_ref().map(Action::HelmRollback),
             self.managed_chart.as_ref().map(Action::ManagedChart),
@@ -157,12 +160,12 @@ impl Step {
 impl<'a> Action<'a> {
     /// Whether it can change anything outside pawl.
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Capture(_) | Self::Check(_) | Self::Wait(_) | Self::Extract(_))
+        !matches!(self, Self::Capture(_) | Self::Check(_) | Self::Wait(_) | Self::Probe(_) | Self::Extract(_))
     }
 
     pub(crate) fn target(self) -> Option<&'a Target> {
         match self {
-            Self::Edit(Edit { target, .. }) | Self::Delete(Delete { target, .. }) => Some(target),
+            Self::Edit(Edit { target, .. }) | Self::Delete(Delete { target, .. }) | Self::Probe(Probe { target }) => Some(target),
             Self::Wait(wait) => wait.target.as_ref(),
             _ => None,
         }
@@ -179,6 +182,7 @@ impl<'a> Action<'a> {
             Self::Wait(w) => {
                 (vec![w.stable_for.as_ref()], w.until.values().chain(&w.fail).chain(&w.suspects).collect())
             }
+            Self::Probe(_) => (vec![], vec![]),
             Self::Helm(helm) => (vec![], helm.expressions()),
             Self::HelmRollback(r) => (vec![Some(&r.release), Some(&r.namespace), r.binary.as_ref()], vec![]),
             Self::ManagedChart(c) => {
