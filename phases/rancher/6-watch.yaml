@@ -9,14 +9,11 @@ steps:
       # Not optional here: while Cluster API changes hands it may not be served, and its Machines are not gone for that.
       servedMachines: {resource: machines.cluster.x-k8s.io, keep: machine_outline}
     wait:
-      fail: |
-        [lost_clusters($inventory; $clusters), lost_machines($inventory; $servedMachines; $pools; $provisioned)]
-        | with_way_back($backupFile)[]
+      fail: lost_clusters($inventory; $clusters), lost_machines($inventory; $servedMachines; $pools; $provisioned)
       until:
         # Rancher writes the conditions that are watched, so without it they would only look healthy.
         rancher-running: &running rancher_running($rancher; $serverVersion; $rancherVersion)
-        healthy-again: |
-          [ailing_machines($inventory; $servedMachines), ailing_clusters($inventory; $clusters)] | none(with_way_back($backupFile)[])
+        healthy-again: none(ailing_machines($inventory; $servedMachines), ailing_clusters($inventory; $clusters))
       stableFor: ${ $inputs.settle }
 
   - id: clusters-healthy
@@ -24,10 +21,10 @@ steps:
     when: $inventory.machines == []
     limit: ${ $inputs.watchLimit }
     wait:
-      fail: "[lost_clusters($inventory; $clusters)] | with_way_back($backupFile)[]"
+      fail: lost_clusters($inventory; $clusters)
       until:
         rancher-running: *running
-        healthy-again: "[ailing_clusters($inventory; $clusters)] | none(with_way_back($backupFile)[])"
+        healthy-again: none(ailing_clusters($inventory; $clusters))
       stableFor: ${ $inputs.settle }
 
   - id: downstream-changes

@@ -31,6 +31,3 @@ def backup_stored:
 
 def way_back($file):
   "pawl never rolls Rancher back; " + if $file then "the way back is to restore \($file)" else "this run took no backup" end;
-
-# Adds the way back to a list of troubles, among the first few, which are always shown.
-def with_way_back($file): if . == [] then . else .[:4] + [way_back($file)] + .[4:] end;

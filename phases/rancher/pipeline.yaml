@@ -96,6 +96,8 @@ permissions:
 versions:
   Rancher: {before: "${ $from }", after: "${ $rancherVersion }"}
 
+advice: select($inventory) | way_back($backupFile)
+
 phases:
   - 1-preflight.yaml
   - server-checks.yaml

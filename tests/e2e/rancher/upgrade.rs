@@ -112,6 +112,20 @@ async fn the_run_waits_for_the_fleet_that_rancher_asks_for_and_for_the_webhooks_
 }
 
 #[tokio::test]
+async fn a_rancher_that_does_not_start_fails_the_run_with_the_backup_s_name() -> Result<()> {
+    let sandbox = Sandbox::start(Seed { backup_operator: true, ..seed(12, 13) }).await?;
+    sandbox.world.set(|levers| levers.broken_images.insert("rancher:v2.13.1".into(), PodFailure::CrashLoop));
+    let pod = pawl(&sandbox, "run", &[]).spawn().await?;
+    pod.wait_for_output("CrashLoopBackOff").await?;
+    pod.signal(Signal::TERM);
+    pod.wait().await?;
+    let stopped = exits(1, pawl(&sandbox, "run", &[]).env("PAWL_MAX_WAIT", "1s")).await?;
+    let backup = sandbox.api.list(BACKUP).await?[0].text("/status/filename").to_owned();
+    says(&stopped, &["error: step rancher-rolled-out", &format!("the way back is to restore {backup}")]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_patch_upgrade_refreshes_a_catalog_that_lacks_the_new_charts() -> Result<()> {
     let sandbox = Sandbox::start(seed(8, 8)).await?;
     exits(0, pawl(&sandbox, "run", &["--set", "repairAfter=0s"])).await?;

@@ -68,7 +68,6 @@ async fn each_harm_fails_the_run(capi: Capi) -> Result<()> {
         "shop-4 (c-m-00000004) is newly deleting",
         "shop-5 (c-m-00000005) has been replaced",
         "shop-3-pool are being replaced: its template has changed from shop-3-template-1 to template-2",
-        &backup,
         "(node shop-0-host-0) is gone",
         "(node shop-0-host-1) is newly deleting",
         "(node shop-1-host-0) is gone, and its pool has replaced it with fleet-shops/shop-1-pool-m7",

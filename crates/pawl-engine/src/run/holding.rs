@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use futures::TryFutureExt;
 use pawl_phases::Pipeline;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -198,7 +199,7 @@ impl<'a> Run<'a> {
             let attempt = async {
                 holder.guarded().await;
                 let started = Instant::now();
-                match self.phases().await {
+                match self.phases().or_else(async |stop| Err(self.advised(stop).await)).await {
                     Err(stop) if matches!(stop.reason, Reason::Failed | Reason::InDoubt) && self.holds_on() => {
                         let stop = self.link.masked(stop);
                         self.ledger.edit().failure = Some(stop.clone());

@@ -22,7 +22,7 @@ use crate::scope::Scope;
 use crate::step::{Gate, Turn};
 use crate::stop::Result;
 use crate::view::View;
-use crate::{Event, Link, Reason, Summary};
+use crate::{Event, Link, Reason, Stop, Summary};
 
 #[derive(Default)]
 pub struct Options {
@@ -191,6 +191,15 @@ impl<'a> Run<'a> {
         journal.state = State::Finished;
         journal.writes.values_mut().for_each(|written| written.undo = None);
         Ok(())
+    }
+
+    /// Adds the pipeline's `advice` to a step's failure. A fault in the advice must not hide that failure.
+    async fn advised(&'a self, mut stop: Stop) -> Stop {
+        if let (Reason::Failed | Reason::InDoubt, Some(expr)) = (stop.reason, &self.pipeline.definition.advice) {
+            let bound = Scope::new(self, &mut View::new(self.link), "advice", None).bind(expr).await;
+            stop.details.extend(bound.and_then(|bound| bound.lines()).unwrap_or_else(|fault| vec![fault.cause]));
+        }
+        stop
     }
 
     /// The variable `$run`.

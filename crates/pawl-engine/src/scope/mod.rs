@@ -49,6 +49,11 @@ impl Bound<'_> {
         })
     }
 
+    /// The outputs for no input, as lines of a message.
+    pub(crate) fn lines(&self) -> Result<Vec<String>> {
+        Ok(self.outputs(&Data::default())?.iter().map(line).collect())
+    }
+
     pub(crate) fn one(&self, input: &Data) -> Result<Value> {
         match <[Value; 1]>::try_from(self.outputs(input)?) {
             Ok([output]) => Ok(output),
@@ -70,6 +75,11 @@ impl Bound<'_> {
         let text = self.expr.text().split_whitespace().collect::<Vec<_>>().join(" ");
         self.fault.because(format!("the expression `{text:.120}` failed: {message}"))
     }
+}
+
+/// A string as it is, and anything else as JSON.
+pub(crate) fn line(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
 impl<'a, 'v> Scope<'a, 'v> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{Pending, Verdict};
 use crate::cluster::Address;
 use crate::helm::History;
-use crate::scope::Scope;
+use crate::scope::{Scope, line};
 use crate::step::Task;
 use crate::stop::Result;
 use crate::{Diagnosis, Reason};
@@ -47,8 +47,7 @@ impl<'a> Task<'a, '_> {
     async fn reasons(&mut self, fail: &'a Expr) -> Result<Vec<String>> {
         let fail = self.scope.bind(fail).await?;
         // While a kind is not served, its objects only seem to be gone.
-        let reasons = if self.scope.unserved.is_none() { fail.outputs(&Data::default())? } else { Vec::new() };
-        Ok(reasons.iter().map(text).collect())
+        if self.scope.unserved.is_none() { fail.lines() } else { Ok(Vec::new()) }
     }
 
     async fn judge_target(&mut self, wait: &'a Wait) -> Result<Verdict> {
@@ -129,7 +128,7 @@ pub(crate) async fn failing_clause<'a>(
             (_, Ok(outputs)) => match &outputs[..] {
                 [Value::Bool(true)] => continue,
                 [Value::String(reason)] => vec![reason.clone()],
-                [Value::Array(reasons)] if !reasons.is_empty() => reasons.iter().map(text).collect(),
+                [Value::Array(reasons)] if !reasons.is_empty() => reasons.iter().map(line).collect(),
                 _ => match sides(scope, expr, &input).await? {
                     Some([observed, expected]) => {
                         diagnosis.expected = Some(expected);
@@ -158,8 +157,4 @@ async fn sides<'a>(scope: &mut Scope<'a, '_>, expr: &'a Expr, input: &Data) -> R
         };
     }
     Ok(Some(values))
-}
-
-fn text(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), Into::into)
 }

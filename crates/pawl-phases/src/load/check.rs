@@ -57,7 +57,8 @@ impl<'a, 'p> Checker<'a, 'p> {
             phase.steps.iter().for_each(|step| self.step(step, phase, false));
         }
         self.file = main;
-        self.compile(definition.versions.iter().flat_map(Template::expressions).chain(&journal.done_while));
+        self.compile(definition.versions.iter().flat_map(Template::expressions));
+        self.compile(journal.done_while.iter().chain(&definition.advice));
     }
 
     fn step(&mut self, step: &'a Step, phase: &Phase, is_repair: bool) {

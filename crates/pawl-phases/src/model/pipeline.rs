@@ -35,6 +35,8 @@ pub struct Definition {
     pub permissions: Vec<Permission>,
     /// For the summary: a map from a component's name to `{before, after}`.
     pub versions: Option<Template>,
+    /// Gives texts to add to the message of any step that fails, such as the way back.
+    pub advice: Option<Expr>,
     /// The phase files in their order, beside this one or `builtin:PATH`.
     pub phases: Vec<Name>,
 }
