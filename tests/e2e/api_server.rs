@@ -98,6 +98,20 @@ async fn a_wait_outlives_expired_watches() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_watch_that_dies_in_silence_is_reopened_and_misses_nothing() -> Result<()> {
+    let old_is_set = "{id: old, wait: {target: {resource: configmaps, namespace: default, name: old}, until: {set: '.data != null'}}}";
+    let trial = Trial::start(&[old_is_set, COUNT]).await?;
+    let is_its_watch = |request: &Request| request.is_watch && request.uri.contains("%3Dold");
+    let dead = trial.proxy.inject(Fault::Silence.on(is_its_watch));
+    let pod = trial.run(&[PATIENT]).spawn().await?;
+    dead.hit().await?;
+    trial.api.patch(CONFIG_MAP, "default/old", json!({"data": {"set": "yes"}})).await?;
+    assert_eq!((pod.wait().await?.code, trial.count().await?), (0, 1), "{}", pod.stderr());
+    assert_eq!(trial.proxy.requests().into_iter().filter(is_its_watch).count(), 2);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_run_outlives_a_restart_of_the_api_server() -> Result<()> {
     let trial = Trial::start(&[COUNT, GATE, DELETE, CREATE]).await?;
     let pod = trial.run(&[]).spawn().await?;

@@ -12,8 +12,10 @@ use tokio::time::{Instant, timeout};
 use super::address::encode;
 use super::{Address, ApiError, Cluster, DEADLINE, Selection};
 
-/// The server ends each watch after this long. One that outlives `DEADLINE` in silence is dead.
-const WATCH: Duration = Duration::from_secs(30);
+/// The server sends a bookmark about once a minute. A watch that is silent for longer may be dead, and is reopened.
+const SILENCE: Duration = Duration::from_secs(70);
+/// The server ends each watch after half an hour or more. One that ends as soon as this is reopened only after a pause.
+const SHORT_LIFE: Duration = Duration::from_secs(15);
 
 /// Where a list ended, and a watch can begin.
 pub(crate) struct Listing {
@@ -77,10 +79,9 @@ impl Cluster {
                     Some(open) => open,
                     None => open.insert((self.open_watch(&listing).await?, Instant::now())),
                 };
-                let line: Option<std::io::Result<String>> =
-                    timeout(DEADLINE, lines.next()).await.map_err(ApiError::unanswered)?;
+                let line: Option<std::io::Result<String>> = timeout(SILENCE, lines.next()).await.unwrap_or(None);
                 let Some(line) = line.transpose().map_err(ApiError::unanswered)? else {
-                    if opened.elapsed() < WATCH / 2 {
+                    if opened.elapsed() < SHORT_LIFE {
                         return Err(ApiError::unanswered(anyhow::anyhow!("the watch was cut")));
                     }
                     open = None;
@@ -105,10 +106,7 @@ impl Cluster {
         listing: &Listing,
     ) -> Result<LocalBoxStream<'static, std::io::Result<String>>, ApiError> {
         let Listing { path, resource_version } = listing;
-        let seconds = WATCH.as_secs();
-        let path = format!(
-            "{path}&watch=true&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={resource_version}"
-        );
+        let path = format!("{path}&watch=true&allowWatchBookmarks=true&resourceVersion={resource_version}");
         let reply = timeout(DEADLINE, self.open(Method::GET, &path, None)).await.map_err(ApiError::unanswered)??;
         Ok(reply.into_body().into_data_stream().map_err(std::io::Error::other).into_async_read().lines().boxed_local())
     }

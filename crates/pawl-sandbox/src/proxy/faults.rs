@@ -24,6 +24,8 @@ pub enum Fault {
     Hold,
     /// Answers a watch with a 410 event. It strikes nothing but watches.
     ExpireWatch,
+    /// Accepts a watch, and then says nothing, as a connection does whose other end has gone.
+    Silence,
     /// Kills the sender's pod, and drops the request.
     KillBefore,
     /// Closes the connection in place of the reply.

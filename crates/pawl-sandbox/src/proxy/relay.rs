@@ -80,6 +80,7 @@ impl Passage {
                 return Ok(Some(response));
             }
             Fault::ExpireWatch => return Ok(Some(reply(200, JSON, expired()))),
+            Fault::Silence => return Ok(Some(Response::new(StreamBody::new(stream::pending()).boxed_unsync()))),
             Fault::Reset | Fault::LoseReply => bail!("the connection is to be closed"),
             Fault::KillBefore | Fault::KillAfter => {
                 if let Some(process) = self.client.process.get().and_then(Weak::upgrade) {
