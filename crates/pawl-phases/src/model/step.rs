@@ -165,7 +165,9 @@ impl<'a> Action<'a> {
 
     pub(crate) fn target(self) -> Option<&'a Target> {
         match self {
-            Self::Edit(Edit { target, .. }) | Self::Delete(Delete { target, .. }) | Self::Probe(Probe { target }) => Some(target),
+            Self::Edit(Edit { target, .. }) | Self::Delete(Delete { target, .. }) | Self::Probe(Probe { target }) => {
+                Some(target)
+            }
             Self::Wait(wait) => wait.target.as_ref(),
             _ => None,
         }
