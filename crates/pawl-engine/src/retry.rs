@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use backoff::backoff::Backoff;
 use backoff::{ExponentialBackoff, ExponentialBackoffBuilder};
+use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
-use crate::cluster::ApiError;
+use crate::cluster::{Address, ApiError};
 use crate::stop::Result;
 use crate::{Diagnosis, Link, Reason};
 
@@ -54,6 +55,11 @@ impl<'a> Patience<'a> {
             pauses: Pauses::default(),
             conflicts: 0,
         }
+    }
+
+    /// `None` means that the server said that it does not exist.
+    pub(crate) async fn get(&self, target: &Address) -> Result<Option<Value>> {
+        self.retry(target, async || self.link.cluster.get(target).await).await
     }
 
     /// Repeats a request that is safe to repeat.

@@ -171,7 +171,7 @@ impl<'a> Holder<'a> {
 
     /// After a conflict: finds out whether it was an order, a store whose reply was lost, or another holder.
     async fn catch_up(&self, known: &mut Known, last: &Record) -> Result<()> {
-        let found = self.patience.retry(&self.address, async || self.link.cluster.get(&self.address).await).await?;
+        let found = self.patience.get(&self.address).await?;
         known.record = None;
         let found = match found.map(Record) {
             Some(found) => found,

@@ -38,7 +38,7 @@ impl Ledger {
     pub(crate) async fn unseal(&self, journal: &Address, patience: &Patience<'_>) -> Result<BTreeSet<String>> {
         let Some(uid) = self.read().secret_uid.clone() else { return Ok(BTreeSet::new()) };
         let address = secret_of(journal);
-        let secret = patience.retry(&address, async || patience.link.cluster.get(&address).await).await?;
+        let secret = patience.get(&address).await?;
         let Some(secret) = secret.filter(|secret| secret["metadata"]["uid"] == uid) else {
             self.edit().secret_uid = None;
             return if self.read().committed { Err(vanished(&address)) } else { Ok(BTreeSet::new()) };

@@ -41,10 +41,10 @@ impl Holder<'_> {
 
     /// Refuses to start afresh where only the Secret of a journal is left.
     pub(crate) async fn ensure_not_lost(&self) -> Result<()> {
-        let exists =
-            async |address| self.patience.retry(&address, async || self.link.cluster.get(&address).await).await;
         // In this order, since a twin creates the ConfigMap first.
-        if exists(secret_of(&self.address)).await?.is_some() && exists(self.address.clone()).await?.is_none() {
+        if self.patience.get(&secret_of(&self.address)).await?.is_some()
+            && self.patience.get(&self.address).await?.is_none()
+        {
             return Err(vanished(&self.address));
         }
         Ok(())

@@ -6,7 +6,7 @@ use similar::TextDiff;
 
 use crate::cluster::Address;
 use crate::mask::MASK;
-use crate::write::{LAST_APPLIED, VALUES_FIELDS};
+use crate::write::{LAST_APPLIED, SERVER_METADATA, VALUES_FIELDS};
 
 const CHANGED: &str = "<masked, changed>";
 
@@ -44,9 +44,7 @@ pub(crate) fn diff(
 fn readable(object: &Value) -> Value {
     let mut object = object.clone();
     if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.retain(|key, _| {
-            !["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"].contains(&key.as_str())
-        });
+        metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
         metadata
             .get_mut("annotations")
             .and_then(Value::as_object_mut)

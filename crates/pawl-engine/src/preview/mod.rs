@@ -66,8 +66,7 @@ impl<'a> Run<'a> {
         };
         let address = identity.address(&self.pipeline.definition.journal.namespace);
         *self.ledger.edit() = Journal::new(identity);
-        let patience = Patience::new(self.link, "journal", self.default_limit());
-        Ok(patience.retry(&address, async || self.link.cluster.get(&address).await).await?.map(Record))
+        Ok(Patience::new(self.link, "journal", self.default_limit()).get(&address).await?.map(Record))
     }
 }
 
@@ -101,7 +100,7 @@ pub(crate) async fn pretend(
     let (link, target) = (patience.link, &write.target);
     let selection = target.selection();
     link.overlay.ensure_settled(&selection)?;
-    let real = patience.retry(target, async || link.cluster.get(target).await).await?;
+    let real = patience.get(target).await?;
     let before = real
         .clone()
         .and_then(|real| link.overlay.over(&selection, real))

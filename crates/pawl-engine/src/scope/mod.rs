@@ -114,6 +114,11 @@ impl<'a, 'v> Scope<'a, 'v> {
         Ok(Bound { expr, values: self.variables(program.variables()).await?, fault: self.run.fault() })
     }
 
+    pub(crate) async fn maybe_bind(&mut self, expr: Option<&'a Expr>) -> Result<Option<Bound<'a>>> {
+        let Some(expr) = expr else { return Ok(None) };
+        self.bind(expr).await.map(Some)
+    }
+
     pub(crate) async fn variables(&mut self, names: &[String]) -> Result<Vec<Data>> {
         let mut values = Vec::new();
         for name in names {

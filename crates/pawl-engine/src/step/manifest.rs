@@ -9,7 +9,7 @@ use super::Task;
 use crate::Reason;
 use crate::cluster::{Address, ApiError, Served};
 use crate::stop::Result;
-use crate::write::{LAST_APPLIED, Write};
+use crate::write::{LAST_APPLIED, SERVER_METADATA, Write};
 
 impl<'a> Task<'a, '_> {
     pub(super) async fn apply(&mut self, apply: &'a Apply) -> Result<()> {
@@ -69,9 +69,7 @@ fn without_server_fields(manifest: &Value) -> Value {
     let mut manifest = manifest.clone();
     manifest.as_object_mut().and_then(|fields| fields.remove("status"));
     if let Some(metadata) = manifest.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.retain(|key, _| {
-            !["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"].contains(&key.as_str())
-        });
+        metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
     }
     manifest
 }

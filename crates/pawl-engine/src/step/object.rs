@@ -1,7 +1,7 @@
 //! The steps that write one object: edit, delete, managedChart and nodePlan.
 
 use pawl_phases::jq::Data;
-use pawl_phases::model::{Delete, Edit, IfAbsent, IfRewritten, ManagedChart, NodePlan, OnAbort};
+use pawl_phases::model::{Delete, Edit, IfAbsent, IfRewritten, ManagedChart, NodePlan, OnAbort, Target, Template};
 use serde_json::{Value, json};
 
 use super::Task;
@@ -49,9 +49,27 @@ impl<'a> Task<'a, '_> {
         Write { restorable, sensitive, ..Write::new(self.operation(operation), target.clone()) }
     }
 
+    async fn aim(&mut self, target: &'a Target) -> Result<Address> {
+        let target = self.scope.address(self.scope.source(target)).await?;
+        Ok(self.aims_at.insert(target).clone())
+    }
+
+    async fn aim_by_name(
+        &mut self,
+        resource: &str,
+        namespace: &'a Template,
+        name: &'a Template,
+        longest: usize,
+    ) -> Result<Address> {
+        let target = Address::new(resource, Some(&self.scope.text(namespace).await?), &self.scope.text(name).await?);
+        if target.name.len() > longest {
+            return Err(self.scope.bad(format!("{target}: its name is longer than {longest} characters")));
+        }
+        Ok(self.aims_at.insert(target).clone())
+    }
+
     pub(super) async fn edit(&mut self, edit: &'a Edit) -> Result<()> {
-        let target = self.scope.address(self.scope.source(&edit.target)).await?;
-        self.aims_at = Some(target.clone());
+        let target = self.aim(&edit.target).await?;
         let jq = self.scope.bind(&edit.jq).await?;
         let repeatable = edit.if_rewritten == IfRewritten::Replan;
         let write = Write { status: edit.status, repeatable, ..self.describe("edit", &target) };
@@ -91,12 +109,8 @@ impl<'a> Task<'a, '_> {
     }
 
     pub(super) async fn delete(&mut self, delete: &'a Delete) -> Result<()> {
-        let target = self.scope.address(self.scope.source(&delete.target)).await?;
-        self.aims_at = Some(target.clone());
-        let only_if = match &delete.only_if {
-            Some(expr) => Some(self.scope.bind(expr).await?),
-            None => None,
-        };
+        let target = self.aim(&delete.target).await?;
+        let only_if = self.scope.maybe_bind(delete.only_if.as_ref()).await?;
         self.write(&self.describe("delete", &target), |live| match (live, &only_if) {
             (Some(live), Some(only_if)) if !only_if.truth(&Data::from(live))? => Ok(Some(live.clone())),
             _ => Ok(None),
@@ -105,19 +119,11 @@ impl<'a> Task<'a, '_> {
     }
 
     pub(super) async fn managed_chart(&mut self, chart: &'a ManagedChart) -> Result<()> {
-        let (namespace, name) = (self.scope.text(&chart.namespace).await?, self.scope.text(&chart.name).await?);
-        if name.len() > LONGEST_CHART_NAME {
-            return Err(self
-                .scope
-                .bad(format!("the ManagedChart's name {name} is longer than {LONGEST_CHART_NAME} characters")));
-        }
-        let target = Address::new("managedcharts.management.cattle.io", Some(&namespace), &name);
-        self.aims_at = Some(target.clone());
+        let target = self
+            .aim_by_name("managedcharts.management.cattle.io", &chart.namespace, &chart.name, LONGEST_CHART_NAME)
+            .await?;
         let version = self.scope.maybe_text(chart.version.as_ref()).await?;
-        let jq = match &chart.jq {
-            Some(expr) => Some(self.scope.bind(expr).await?),
-            None => None,
-        };
+        let jq = self.scope.maybe_bind(chart.jq.as_ref()).await?;
         let deployed = |live: &Value| {
             let mut wanted = jq.as_ref().map_or_else(|| Ok(live.clone()), |jq| edited(jq, live))?;
             let spec = &mut wanted["spec"];
@@ -137,14 +143,8 @@ impl<'a> Task<'a, '_> {
     }
 
     pub(super) async fn node_plan(&mut self, plan: &'a NodePlan) -> Result<()> {
-        let (namespace, name) = (self.scope.text(&plan.namespace).await?, self.scope.text(&plan.name).await?);
-        if name.len() > LONGEST_PLAN_NAME {
-            return Err(self
-                .scope
-                .bad(format!("the Plan's name {name} is longer than {LONGEST_PLAN_NAME} characters")));
-        }
-        let target = Address::new("plans.upgrade.cattle.io", Some(&namespace), &name);
-        self.aims_at = Some(target.clone());
+        let target =
+            self.aim_by_name("plans.upgrade.cattle.io", &plan.namespace, &plan.name, LONGEST_PLAN_NAME).await?;
         let mut manifest = json!({"spec": self.scope.render(&plan.spec).await?});
         if let Some(labels) = &plan.labels {
             manifest["metadata"]["labels"] = self.scope.render(labels).await?;

@@ -160,6 +160,9 @@ impl Intent {
 
 /// The fields in which, by convention, custom resources keep Helm values.
 pub(crate) const VALUES_FIELDS: [&str; 2] = ["values", "valuesContent"];
+/// The keys of `metadata` that the API server keeps by itself.
+pub(crate) const SERVER_METADATA: [&str; 5] =
+    ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"];
 /// kubectl's copy of a whole manifest.
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 

@@ -32,7 +32,7 @@ use serde_json::Value;
 use self::change::Slot;
 pub(crate) use self::change::same;
 use self::intent::Decision;
-pub(crate) use self::intent::{Intent, Kind, LAST_APPLIED, VALUES_FIELDS};
+pub(crate) use self::intent::{Intent, Kind, LAST_APPLIED, SERVER_METADATA, VALUES_FIELDS};
 use crate::cluster::Address;
 use crate::journal::Holder;
 use crate::mask::{MASK, Masker};
@@ -69,7 +69,7 @@ impl Write {
         let mut found = true;
         let made = loop {
             let target = pending.as_ref().map_or(&self.target, |intent| &intent.target);
-            let live = patience.retry(target, async || cluster.get(target).await).await?;
+            let live = patience.get(target).await?;
             let live = live.as_ref();
             if pending.is_none() {
                 pending = Intent::between(&self.target, live, wish(live)?, self.status);
