@@ -13,6 +13,9 @@ use crate::Error;
 
 const BIN_LINK: &str = "var/lib/rancher/rke2/bin";
 const SOCKET: &str = "run/k3s/containerd/containerd.sock";
+/// The most that Linux gives an unprivileged process by default.
+#[cfg(target_os = "linux")]
+const PIPE_BYTES: usize = 1 << 20;
 
 pub(super) struct Ctr {
     program: PathBuf,
@@ -40,6 +43,9 @@ impl Ctr {
     /// Starts to import the tar stream that is written to the pipe.
     pub(super) fn import(&self) -> Result<(Call, PipeWriter), Error> {
         let (reader, writer) = io::pipe().map_err(Error::file(&self.program))?;
+        // With the default of 64 KiB, ctr and pawl would take turns instead of working side by side.
+        #[cfg(target_os = "linux")]
+        rustix::pipe::fcntl_setpipe_size(&writer, PIPE_BYTES).ok();
         Ok((self.call(&["import", "--no-unpack", "-"], reader.into())?, writer))
     }
 
