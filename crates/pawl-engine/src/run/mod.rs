@@ -5,7 +5,7 @@ mod identity;
 mod inputs;
 pub(crate) mod restore;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::Duration;
 
@@ -72,8 +72,6 @@ pub(crate) struct Run<'a> {
     /// Without one, nothing can be written, and steps only say what they would do.
     pub(crate) holder: Option<&'a Holder<'a>>,
     pub(crate) gate: Gate,
-    /// The key of the step that has finished in its turn, until anything else happens.
-    pub(crate) just_passed: Cell<Option<String>>,
     /// The folders of extract steps, by their variables.
     pub(crate) folders: RefCell<HashMap<String, TempDir>>,
     /// The metadata of the charts that Helm has been asked about.
@@ -94,27 +92,13 @@ impl<'a> Run<'a> {
         for (name, _) in pipeline.definition.inputs.iter().filter(|(_, input)| input.sensitive) {
             link.masker.learn(&inputs.values[name]);
         }
-        let (gate, just_passed, folders, charts, refused_writes) = Default::default();
-        Self {
-            link,
-            pipeline,
-            inputs,
-            options,
-            ledger,
-            mode,
-            holder: None,
-            gate,
-            just_passed,
-            folders,
-            charts,
-            refused_writes,
-        }
+        let (gate, folders, charts, refused_writes) = Default::default();
+        Self { link, pipeline, inputs, options, ledger, mode, holder: None, gate, folders, charts, refused_writes }
     }
 
     /// Runs what is left of the pipeline. A step that the ledger shows as finished is passed over.
     pub(crate) async fn phases(&'a self) -> Result<Summary> {
         let mut view = View::new(self.link);
-        self.just_passed.take();
         self.ledger.rewind_unless_committed();
         self.note_overrides(&mut view).await?;
         self.gate.open();

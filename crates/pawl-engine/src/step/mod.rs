@@ -139,10 +139,6 @@ impl<'a, 'v> Task<'a, 'v> {
         if !matches!(state, StepState::Pending | StepState::Running) && !afresh {
             return Ok(());
         }
-        // Judging it again with nothing in between would only repeat its reads.
-        if self.run.just_passed.take().is_some_and(|key| afresh && key == self.key) {
-            return Ok(());
-        }
         let started = Instant::now();
         let outcome = self.decide_and_act(state).await.or_else(|stop| self.excuse(stop));
         let (step, seconds) = (self.key.clone(), (started.elapsed().as_secs_f64() * 1e3).round() / 1e3);
@@ -158,7 +154,6 @@ impl<'a, 'v> Task<'a, 'v> {
         };
         self.record(state, note.clone(), seconds, false);
         self.run.link.resolved(&step);
-        self.run.just_passed.set(matches!(turn, Turn::InOrder).then(|| step.clone()));
         self.run.link.emit(match (state, note) {
             (StepState::Skipped, Some(reason)) => Event::Skipped { step, reason },
             _ => Event::StepDone { step, seconds },

@@ -34,7 +34,6 @@ impl<'a> Task<'a, '_> {
         if self.run.folders.borrow().contains_key(&extract.into) {
             return Ok(());
         }
-        self.run.just_passed.take();
         let (image, files) = (self.scope.text(&extract.image).await?, self.scope.texts(&extract.files).await?);
         let repository = Repository::new(&self.scope.text(&extract.repository).await?);
         let folder = tempfile::Builder::new().prefix("pawl-").tempdir();
