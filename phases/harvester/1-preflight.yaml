@@ -20,6 +20,7 @@ steps:
       from: |
         [$upgrade.status.previousVersion, ($harvesterVersion | setting)] | map(filled)
         | first // error("neither the Upgrade nor Setting server-version tells Harvester's version; is this a Harvester cluster?")
+      upgradeUid: $upgrade.metadata.uid
       rancherBefore: $runningRancher | setting
       fromLine: $from | harvester_line($rancherBefore)
 

@@ -32,7 +32,7 @@ steps:
   # upgrade rechecks this step: after a reboot the Plan runs again, under a new version.
   - id: hold-rke2
     about: The new Rancher must not restart RKE2 on the nodes
-    forEach: ${ [$nodes | plan_version($upgrade.metadata.uid)] }
+    forEach: ${ [$nodes | plan_version($upgradeUid)] }
     read:
       activePods:
         resource: jobs.batch

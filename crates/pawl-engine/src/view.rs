@@ -61,6 +61,14 @@ impl<'a> View<'a> {
         self.entries.clear();
     }
 
+    /// Takes in an object as a write has just left it, so that a wait for it needs no list.
+    pub(crate) async fn remember(&mut self, address: &Address, stored: Value) {
+        let Some(listing) = self.link.cluster.as_listed(address, &stored).await else { return };
+        let (objects, watch) = (Some([(reference(&stored), stored)].into()), Some(self.link.cluster.watch(listing)));
+        let entry = Entry { shape: Shape::Whole, objects, watch, expires: None };
+        self.entries.insert((address.selection(), entry.shape.name()), entry);
+    }
+
     /// `None` means that the kind is not served.
     pub(crate) async fn list(
         &mut self,

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::address::encode;
-use super::{Address, ApiError, Cluster, DEADLINE, Selection};
+use super::{Address, ApiError, Cluster, DEADLINE, Selection, Served};
 
 /// The server sends a bookmark about once a minute. A watch that is silent for longer may be dead, and is reopened.
 const SILENCE: Duration = Duration::from_secs(70);
@@ -26,6 +26,10 @@ pub(crate) struct Listing {
 pub(crate) enum Update {
     Put(Value),
     Gone(Value),
+}
+
+fn list_path(served: &Served, selection: &Selection) -> String {
+    format!("{}?{}", served.path(selection.namespace.as_deref()), selection.query().trim_start_matches('&'))
 }
 
 impl Cluster {
@@ -49,8 +53,7 @@ impl Cluster {
         mut take: impl FnMut(Value),
     ) -> Result<Option<Listing>, ApiError> {
         let Some(served) = self.served(&selection.resource, None).await? else { return Ok(None) };
-        let collection = served.path(selection.namespace.as_deref());
-        let path = format!("{collection}?{}", selection.query().trim_start_matches('&'));
+        let path = list_path(&served, selection);
         let mut next = String::new();
         loop {
             // Most lists fit in a small first page. A long one goes on in large pages, to spare requests.
@@ -69,6 +72,14 @@ impl Cluster {
                 return Ok(Some(Listing { path, resource_version: text("resourceVersion") }));
             }
         }
+    }
+
+    /// The reply to a write stands for a list of that one object. `None` if a list would give another version of it.
+    pub(crate) async fn as_listed(&self, target: &Address, stored: &Value) -> Option<Listing> {
+        let served = self.served(&target.resource, None).await.ok()??;
+        let resource_version = stored["metadata"]["resourceVersion"].as_str()?.into();
+        (stored["apiVersion"] == served.api_version)
+            .then(|| Listing { path: list_path(&served, &target.selection()), resource_version })
     }
 
     /// What happens after a list. It makes no request until it is polled, and after an error it must be dropped.

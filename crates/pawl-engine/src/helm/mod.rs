@@ -218,7 +218,7 @@ impl<'a> Task<'a, '_> {
         let marked = |live: Option<&Value>| {
             live.map(release::marked_failed).transpose().map_err(|error| Reason::Failed.because(error))
         };
-        self.write(&write, marked).await
+        self.write(&write, marked).await.map(drop)
     }
 
     fn finish_helm(&self, key: &str, target: &Address, outcome: Option<&str>) {

@@ -212,7 +212,7 @@ impl<'a, 'v> Task<'a, 'v> {
             Action::Edit(edit) => self.edit(edit).await,
             Action::Apply(apply) => self.apply(apply).await,
             Action::Delete(delete) => self.delete(delete).await,
-            Action::Wait(wait) => self.wait(Condition::Clauses(wait)).await,
+            Action::Wait(wait) => self.wait(Condition::Clauses(wait), None).await,
             Action::Probe(probe) => self.probe(probe).await,
             Action::Helm(helm) => self.helm_upgrade(helm).await,
             Action::HelmRollback(rollback) => self.helm_rollback(rollback).await,

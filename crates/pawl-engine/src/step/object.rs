@@ -20,10 +20,10 @@ const LONGEST_CHART_NAME: usize = 48;
 const LONGEST_PLAN_NAME: usize = 63;
 
 impl<'a> Task<'a, '_> {
-    /// Makes a write, or in a plan shows it.
-    pub(crate) async fn write(&mut self, write: &Write, wish: impl Wish) -> Result<()> {
+    /// Makes a write, or in a plan shows it. Gives the server's reply, if there was one.
+    pub(crate) async fn write(&mut self, write: &Write, wish: impl Wish) -> Result<Option<Value>> {
         if self.run.ledger.is_written(&write.key) {
-            return Ok(());
+            return Ok(None);
         }
         let masker = &self.run.link.masker;
         let wish = |live: Option<&Value>| {
@@ -36,12 +36,12 @@ impl<'a> Task<'a, '_> {
         };
         self.scope.view.forget();
         self.aims_at = Some(write.target.clone());
-        match self.run.holder {
+        let reply = match self.run.holder {
             Some(holder) => write.make(holder, &self.scope.patience, wish).await?,
-            None => self.plan_write(write, wish).await?,
-        }
+            None => self.plan_write(write, wish).await.map(|()| None)?,
+        };
         self.aims_at = None;
-        Ok(())
+        Ok(reply)
     }
 
     pub(super) fn describe(&self, operation: &str, target: &Address) -> Write {
@@ -73,7 +73,7 @@ impl<'a> Task<'a, '_> {
         let jq = self.scope.bind(&edit.jq).await?;
         let repeatable = edit.if_rewritten == IfRewritten::Replan;
         let write = Write { status: edit.status, repeatable, ..self.describe("edit", &target) };
-        self.edit_with(&write, edit.if_absent, |object| edited(&jq, object)).await
+        self.edit_with(&write, edit.if_absent, |object| edited(&jq, object)).await.map(drop)
     }
 
     async fn edit_with(
@@ -81,7 +81,7 @@ impl<'a> Task<'a, '_> {
         write: &Write,
         if_absent: IfAbsent,
         change: impl Fn(&Value) -> Result<Value>,
-    ) -> Result<()> {
+    ) -> Result<Option<Value>> {
         let target = &write.target;
         let blank = if if_absent == IfAbsent::Create { Some(self.blank(target).await?) } else { None };
         let absent = match self.run.holder {
@@ -116,6 +116,7 @@ impl<'a> Task<'a, '_> {
             _ => Ok(None),
         })
         .await
+        .map(drop)
     }
 
     pub(super) async fn managed_chart(&mut self, chart: &'a ManagedChart) -> Result<()> {
@@ -138,8 +139,9 @@ impl<'a> Task<'a, '_> {
             }
             Ok(wanted)
         };
-        self.edit_with(&self.describe("deploy", &target), chart.if_absent, deployed).await?;
-        self.wait(Condition::ManagedChart { chart: target, version }).await
+        let stored = self.edit_with(&self.describe("deploy", &target), chart.if_absent, deployed).await?;
+        self.wait(Condition::ManagedChart { chart: target.clone(), version }, stored.map(|stored| (target, stored)))
+            .await
     }
 
     pub(super) async fn node_plan(&mut self, plan: &'a NodePlan) -> Result<()> {
@@ -150,13 +152,15 @@ impl<'a> Task<'a, '_> {
             manifest["metadata"]["labels"] = self.scope.render(labels).await?;
         }
         let create = Write { restorable: true, repeatable: true, ..self.describe("create", &target) };
-        self.edit_with(&create, IfAbsent::Create, |object| Ok(super::manifest::laid_over(object, &manifest))).await?;
+        let stored = self
+            .edit_with(&create, IfAbsent::Create, |object| Ok(super::manifest::laid_over(object, &manifest)))
+            .await?;
         let delete = Write { restorable: false, ..self.describe("delete", &target) };
         // Once the delete is journalled, the Plan had completed, and may be gone.
         if !self.run.ledger.has_begun_writing(&delete.key) {
-            self.wait(Condition::NodePlan(target)).await?;
+            self.wait(Condition::NodePlan(target.clone()), stored.map(|stored| (target, stored))).await?;
         }
-        self.write(&delete, |_| Ok(None)).await
+        self.write(&delete, |_| Ok(None)).await.map(drop)
     }
 }
 

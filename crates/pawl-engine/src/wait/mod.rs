@@ -69,7 +69,8 @@ impl<T: PartialEq> Steady<T> {
 }
 
 impl<'a> Task<'a, '_> {
-    pub(crate) async fn wait(&mut self, condition: Condition<'a>) -> Result<()> {
+    /// `written` is an object as the step has just left it.
+    pub(crate) async fn wait(&mut self, condition: Condition<'a>, written: Option<(Address, Value)>) -> Result<()> {
         let window = match condition {
             Condition::Clauses(wait) => self.scope.duration(wait.stable_for.as_ref()).await?.unwrap_or_default(),
             _ => Duration::ZERO,
@@ -82,6 +83,9 @@ impl<'a> Task<'a, '_> {
         let (overdue_at, deadline) = (started + self.soft_limit().await?, started + self.scope.patience.limit);
         let (mut holding, mut stuck, mut confirmed) = (Steady(None), Steady(None), false);
         self.scope.view.forget();
+        if let Some((address, stored)) = written {
+            self.scope.view.remember(&address, stored).await;
+        }
         loop {
             let judged_at = Instant::now();
             let verdict = self.judge(&condition).await?;

@@ -61,12 +61,18 @@ impl Write {
         Self { key, target, status: false, repeatable: false, restorable: false, sensitive: false }
     }
 
-    pub(crate) async fn make(&self, holder: &Holder<'_>, patience: &Patience<'_>, wish: impl Wish) -> Result<()> {
+    /// Gives the server's reply, if the write was sent and answered just now.
+    pub(crate) async fn make(
+        &self,
+        holder: &Holder<'_>,
+        patience: &Patience<'_>,
+        wish: impl Wish,
+    ) -> Result<Option<Value>> {
         let (cluster, ledger) = (&patience.link.cluster, holder.ledger);
         let mut pending: Option<Intent> = ledger.intent(&self.key)?;
         let mut in_doubt = pending.is_some();
         let mut retries = patience.begin(&self.target);
-        let mut found = true;
+        let mut reply = None;
         let made = loop {
             let target = pending.as_ref().map_or(&self.target, |intent| &intent.target);
             let live = patience.get(target).await?;
@@ -91,10 +97,7 @@ impl Write {
                 Decision::Send(request) => {
                     let permit = holder.checkpoint(&self.key, &intent, self).await?;
                     let error = match cluster.send(permit, &intent.target, &request).await {
-                        Ok(stored) => {
-                            found = false;
-                            break intent.stored_as(&stored);
-                        }
+                        Ok(stored) => break intent.stored_as(reply.insert(stored)),
                         Err(error) => error,
                     };
                     in_doubt |= !error.refused();
@@ -107,12 +110,12 @@ impl Write {
             }
         };
         ledger.finish_write(self, made.as_ref());
-        let (step, object) = (patience.step.clone(), self.target.to_string());
+        let (step, object, found) = (patience.step.clone(), self.target.to_string(), reply.is_none());
         patience.link.emit(match made {
             Some(intent) => Event::Changed { step, object, verb: intent.verb(), fields: intent.fields(), found },
             None => Event::Unchanged { step, object },
         });
-        Ok(())
+        Ok(reply)
     }
 
     fn doubt(&self, intent: &Intent, live: Option<&Value>, masker: &Masker) -> Stop {
