@@ -1,6 +1,7 @@
 //! End-to-end tests. Each one has a sandbox to itself: see `docs/sandbox.md`.
 
 mod api_server;
+mod crashes;
 mod example;
 mod harness;
 mod harvester;
@@ -10,7 +11,6 @@ mod journal;
 mod operator;
 mod pods;
 mod rancher;
-mod resume;
 mod sandbox;
 mod secrets;
 mod steps;
