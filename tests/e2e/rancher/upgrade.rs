@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::{Result, ensure};
 use pawl_sandbox::kinds::*;
 use pawl_sandbox::{
-    BOOTSTRAP_PASSWORD, Downstream, Effect, Fault, Object, PodFailure, Revision, Sandbox, Seed, Signal, StandIn,
+    BOOTSTRAP_PASSWORD, Downstream, Effect, Fault, Object, PodFailure, Release, Revision, Sandbox, Seed, Signal,
+    StandIn, rancher_chart,
 };
 use serde_json::json;
 
@@ -50,6 +51,26 @@ async fn a_finished_run_stays_done_only_while_the_release_is_as_it_left_it() -> 
     let history = sandbox.api.helm_history(RELEASE).await?;
     assert_eq!((history.len(), history[3].status()), (4, "deployed"));
     assert_eq!(sandbox.world.effects().count(&Effect::BackupTaken), 2);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_chart_from_a_repository_is_taken_at_the_version_that_is_asked_for() -> Result<()> {
+    let sandbox = Sandbox::start(seed(12, 13)).await?;
+    let (served, url) = (&sandbox.repository.folder, &sandbox.repository.url);
+    std::fs::create_dir_all(served)?;
+    for patch in [1, 2] {
+        std::fs::write(served.join(format!("rancher-2.13.{patch}.tgz")), rancher_chart(&Release::rancher(13, patch))?)?;
+    }
+    let home = sandbox.folder.path();
+    for words in [["index", &served.to_string_lossy(), &format!("--url={url}")], ["add", "stable", url]] {
+        let helm = sandbox.pawl(["helm", "repo"].into_iter().chain(words)).program("/usr/bin/env");
+        exits(0, helm.env("HOME", home)).await?;
+    }
+    let run = pawl(&sandbox, "run", &["--set", "chartVersion=2.13.1"]).env("RANCHER_CHART", "stable/rancher");
+    exits(0, run.env("HOME", home)).await?;
+    let history = sandbox.api.helm_history(RELEASE).await?;
+    assert_eq!((history.len(), history[1].status(), history[1].chart_version()), (2, "deployed", "2.13.1"));
     Ok(())
 }
 
