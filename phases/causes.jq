@@ -29,7 +29,8 @@ def container_troubles:
 def complaints:
   .resource as $resource | .object
   | if $resource == "helm" then
-      last // empty | select(.status != "deployed") | "revision \(.revision) is \(.status): \(.description)"
+      last // empty | select(.status != "deployed")
+      | "revision \(.revision) is \(.status): \(.description)", (.hooks[] | "its hook \(.kind) \(.name) is \(.phase)")
     elif $resource == "events" then "\(.reason): \(.message)"
     elif $resource == "pods" and .status.phase == "Succeeded" then empty
     elif $resource == "pods" and ([container_troubles] != []) then container_troubles
@@ -57,16 +58,20 @@ def selector_text:
 # The Warning events about an object.
 def warnings: .metadata | {resource: "events", namespace, fields: "involvedObject.uid=\(.uid),type=Warning"};
 
-def depends_on:
-  .resource as $resource | .object | objects | .metadata as {$name, $namespace}
+# The object that a reference names.
+def referred($namespace):
+  {group: (.apiGroup // (.apiVersion // "" | split("/")[:-1] | join(""))), kind, name, namespace: (.namespace // $namespace)};
+
+def hooks_of_release: .object | last // empty | .namespace as $namespace | .hooks[] | referred($namespace);
+
+def behind_object:
+  .resource as $resource | .object | .metadata as {$name, $namespace}
   | # Whatever selects pods or names a node, and whatever another object is referred to by.
     (.spec.selector | objects | select(.matchLabels or .matchExpressions)
      | {resource: "pods", $namespace, labels: selector_text}),
     ((.spec.nodeName // .status.nodeRef.name // empty)
      | select($resource == "pods" or $namespace == "fleet-local") | {resource: "nodes", name: .}),
-    ((.spec.infrastructureRef, .spec.controlPlaneRef, .status.nonReadyStatus[]?) | objects
-     | (.apiGroup // (.apiVersion // "" | split("/")[:-1] | join(""))) as $group
-     | {$group, kind, name, namespace: (.namespace // $namespace)}),
+    ((.spec.infrastructureRef, .spec.controlPlaneRef, .status.nonReadyStatus[]?) | objects | referred($namespace)),
     if $resource == "pods" then select(.status.phase == "Pending") | warnings
     # These have no condition for a pod that they may not create.
     elif $resource | is_in(["daemonsets.apps", "statefulsets.apps"]) then warnings
@@ -96,3 +101,5 @@ def depends_on:
     elif $resource == "instancemanagers.longhorn.io" then {resource: "pods", $namespace, $name}
     else empty
     end;
+
+def depends_on: if .resource == "helm" then hooks_of_release else behind_object end;

@@ -1,9 +1,12 @@
-//! Helm steps under a bad API server, and beside other people's revisions. Kills inside Helm are in `resume`.
+//! Helm steps under a bad API server, and beside other people's revisions. Kills inside Helm are in `crashes`.
 
 use std::collections::HashSet;
+use std::fs;
 
 use anyhow::Result;
-use pawl_sandbox::{Fault, Method, Request, Tool};
+use pawl_sandbox::kinds::{JOB, POD};
+use pawl_sandbox::{Fault, Method, Request, Tool, seconds_ago};
+use serde_json::{Value, json};
 
 use crate::harness::exits;
 use crate::harness::journal::Journal;
@@ -82,4 +85,50 @@ async fn someone_else_s_revision_after_a_kill_is_left_to_an_operator() -> Result
         (4, "deployed", Some(2))
     );
     Ok(())
+}
+
+const HOOK: &str = "
+apiVersion: batch/v1
+kind: Job
+metadata: {name: pre-upgrade, annotations: {helm.sh/hook: pre-upgrade}}
+spec: {template: {spec: {restartPolicy: Never, containers: [{name: hook, image: shell}]}}}
+";
+
+/// No controller runs here, so the test plays the Job's and the kubelet.
+async fn a_hook_is_explained(helm: Tool) -> Result<()> {
+    let (trial, key) = (installed(helm).await?, "default/pre-upgrade");
+    fs::create_dir_all(trial.file("chart/templates"))?;
+    fs::write(trial.file("chart/Chart.yaml"), "{apiVersion: v2, name: rancher, version: 9.0.0}")?;
+    fs::write(trial.file("chart/templates/hook.yaml"), HOOK)?;
+    let run = trial.run(&[PATIENT]).helm(helm).env("CHART", trial.file("chart")).spawn().await?;
+
+    let job = trial.api.until(JOB, key, |_| true).await?;
+    let status = |state: Value| json!({"containerStatuses": [{"name": "hook", "image": "shell", "ready": false, "state": state}]});
+    let mut pod = job["spec"]["template"].clone();
+    pod["status"] = status(json!({"waiting": {"reason": "ImagePullBackOff"}}));
+    trial.api.create(POD, "default/pre-upgrade-1", pod).await?;
+    run.wait_for_output("because pods default/pre-upgrade-1: container hook: ImagePullBackOff").await?;
+
+    let ended = json!({"waiting": null, "terminated": {"reason": "Error", "exitCode": 3, "message": "RKE1 is left"}});
+    trial.api.patch_status(POD, "default/pre-upgrade-1", status(ended)).await?;
+    let failed = |kind| json!({"type": kind, "status": "True", "reason": "BackoffLimitExceeded"});
+    let failed =
+        json!({"startTime": seconds_ago(1), "failed": 1, "conditions": (["FailureTarget", "Failed"].map(failed))});
+    trial.api.patch_status(JOB, key, failed).await?;
+    let outcome = run.wait().await?;
+    assert_eq!(outcome.code, 1, "{outcome}");
+    let last_words = outcome.stderr.split_once("error: step helm").unwrap_or_default().1;
+    assert_says(last_words, &["pre-upgrade hooks failed", "container hook: Error (exit code 3): RKE1 is left"]);
+    assert_eq!(trial.helm_statuses().await?, ["deployed", "failed"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_hook_that_hangs_and_then_fails_is_traced_to_its_pod_with_helm_3() -> Result<()> {
+    a_hook_is_explained(Tool::Helm3).await
+}
+
+#[tokio::test]
+async fn a_hook_that_hangs_and_then_fails_is_traced_to_its_pod_with_helm_4() -> Result<()> {
+    a_hook_is_explained(Tool::Helm4).await
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use pawl_phases::model::{Helm, HelmRollback};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use self::program::Complaint;
@@ -184,9 +184,13 @@ impl<'a> Task<'a, '_> {
         holder.permit(key, target, attempt, true, false).await?;
         let observed = vec![format!("Helm is making revision {} at {}", attempt.revision, attempt.version)];
         let (step, object) = (self.key.clone(), Some(target.to_string()));
-        self.run.link.explain(Diagnosis { step, object, clause: "helm".into(), observed, ..Diagnosis::default() });
-        // Its standard output is left unread: a chart's notes may print what is derived from its values.
-        Ok(self.scope.helm(binary, arguments, Some(&attempt.values)).await?.err())
+        let diagnosis = Diagnosis { step, object, clause: "helm".into(), observed, ..Diagnosis::default() };
+        tokio::select! {
+            biased;
+            never = self.keep_explaining(target, diagnosis) => match never {},
+            // Its standard output is left unread: a chart's notes may print what is derived from its values.
+            outcome = self.scope.helm(binary, arguments, Some(&attempt.values)) => Ok(outcome?.err()),
+        }
     }
 
     async fn after_failure(
@@ -205,9 +209,13 @@ impl<'a> Task<'a, '_> {
             Some(Fate::NotDeployed) => self.run.ledger.forget_intent(key),
             _ => {}
         }
-        Err(Reason::Failed
-            .because(format!("{target}: Helm failed"))
-            .with(complaint.0.lines().map(Into::into).collect()))
+        let mut details: Vec<String> = complaint.0.lines().map(Into::into).collect();
+        if history.last().is_some_and(|last| !last.hooks.is_empty()) {
+            let mut diagnosis = Diagnosis { causes: self.causes(vec![json!(target)]).await, ..Diagnosis::default() };
+            self.run.link.masker.diagnosis(&mut diagnosis);
+            details.extend(diagnosis.details());
+        }
+        Err(Reason::Failed.because(format!("{target}: Helm failed")).with(details))
     }
 
     async fn mark_failed(&mut self, revision: &Revision) -> Result<()> {
@@ -236,10 +244,9 @@ impl<'a> Task<'a, '_> {
         self.aims_at = Some(target.clone());
         let (upgrade, history) = (self.scope.upgrade(helm).await?, self.history(target).await?);
         let (old, new) = self.scope.helm_values(helm, &history).await?;
-        let before = history
-            .last_deployed()
-            .map(|deployed| serde_json::json!({"spec": {"version": deployed.version, "values": old}}));
-        let after = serde_json::json!({"spec": {"version": upgrade.version(), "values": new}});
+        let before =
+            history.last_deployed().map(|deployed| json!({"spec": {"version": deployed.version, "values": old}}));
+        let after = json!({"spec": {"version": upgrade.version(), "values": new}});
         let diff =
             preview::diff(target, before.as_ref(), Some(&after), &self.run.pipeline.definition.public_values, false);
         let tried = self.scope.rehearse(helm).await?.map_or(Tried::Accepted, Tried::Refused);

@@ -34,6 +34,18 @@ pub(crate) struct Revision {
     pub(crate) app_version: String,
     pub(crate) values: Value,
     pub(crate) defaults: Value,
+    /// The hooks that have begun and not succeeded, as `{apiVersion, kind, namespace, name, phase}`.
+    pub(crate) hooks: Vec<Value>,
+}
+
+/// Helm stores the revision just before it starts a hook, and again if that fails.
+fn unfinished_hook(hook: &Value) -> Option<Value> {
+    let phase = hook["last_run"]["phase"].as_str().filter(|phase| ["Running", "Failed"].contains(phase))?;
+    let manifest: Value = pawl_phases::yaml::parse(hook["manifest"].as_str()?).ok()?;
+    Some(json!({
+        "apiVersion": manifest["apiVersion"], "kind": hook["kind"], "namespace": manifest["metadata"]["namespace"],
+        "name": hook["name"], "phase": phase,
+    }))
 }
 
 /// A release's Secret holds base64 of base64 of gzip of JSON.
@@ -59,8 +71,9 @@ impl Revision {
             info: Value,
             chart: Chart,
             config: Value,
+            hooks: Option<Vec<Value>>,
         }
-        let Release { name, version, info, chart, config } = payload(secret).context("not a Helm release")?;
+        let Release { name, version, info, chart, config, hooks } = payload(secret).context("not a Helm release")?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let masker = Masker::default();
         masker.learn(&config);
@@ -76,6 +89,7 @@ impl Revision {
             app_version: text(&chart.metadata["appVersion"]),
             values: if config.is_null() { json!({}) } else { config },
             defaults: chart.values,
+            hooks: hooks.iter().flatten().filter_map(unfinished_hook).collect(),
         })
     }
 

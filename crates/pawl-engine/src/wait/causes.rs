@@ -4,15 +4,19 @@
 //! stays watched, so the explanation follows the cluster without polling.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::convert::Infallible;
 
 use pawl_phases::jq::Data;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::time::{sleep, timeout};
 
-use crate::cluster::Selection;
+use super::{EXPLAIN_AFTER, TICK};
+use crate::Diagnosis;
+use crate::cluster::{Address, Selection};
 use crate::helm::History;
 use crate::step::Task;
-use crate::view::Shape;
+use crate::view::{Shape, View};
 
 const MAX_DEPTH: usize = 5;
 /// Bounds the lists and watches of one walk.
@@ -41,8 +45,21 @@ struct Found {
 }
 
 impl Task<'_, '_> {
+    /// Explains what another program is doing to `suspect`, for as long as this is polled.
+    pub(crate) async fn keep_explaining(&self, suspect: &Address, mut diagnosis: Diagnosis) -> Infallible {
+        let (link, mut view) = (self.run.link, View::new(self.run.link));
+        let mut onlooker = Task::new(self.run, self.step, self.key.clone(), None, &mut view);
+        link.explain(diagnosis.clone());
+        sleep(EXPLAIN_AFTER).await;
+        loop {
+            diagnosis.causes = onlooker.causes(vec![json!(suspect)]).await;
+            link.explain(diagnosis.clone());
+            timeout(TICK, onlooker.scope.view.changed()).await.ok();
+        }
+    }
+
     /// The complaints of everything that the suspects lead to. The deepest come first, being nearest to the cause.
-    pub(super) async fn causes(&mut self, suspects: Vec<Value>) -> Vec<String> {
+    pub(crate) async fn causes(&mut self, suspects: Vec<Value>) -> Vec<String> {
         let mut leads: VecDeque<_> = suspects.into_iter().take(MAX_FOLLOWED + 1).map(|lead| (lead, 0)).collect();
         let (mut followed, mut said, mut causes) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
         while let Some((lead, depth)) = leads.pop_front() {
