@@ -239,9 +239,10 @@ impl<'a, 'v> Task<'a, 'v> {
     }
 
     pub(crate) async fn recheck(&mut self) -> Result<()> {
-        let run = self.run;
+        // One fresh view for all of them: the sooner they are through, the less can change before the step acts.
+        let (run, mut view) = (self.run, View::new(self.run.link));
         for step in self.step.recheck.iter().filter_map(|id| run.pipeline.step(id)).filter(|_| run.holder.is_some()) {
-            Box::pin(run.step(step, Turn::Recheck, &mut View::new(run.link))).await?;
+            Box::pin(run.step(step, Turn::Recheck, &mut view)).await?;
         }
         Ok(())
     }
