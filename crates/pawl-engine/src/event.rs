@@ -232,6 +232,7 @@ pub struct Summary {
     /// The phase after which `--until` ended it.
     pub until: Option<String>,
     pub versions: IndexMap<String, Versions>,
+    /// Of the phases that have begun.
     pub phase_seconds: IndexMap<String, f64>,
     pub warnings: Vec<String>,
     pub repairs: Vec<String>,

@@ -23,7 +23,9 @@ async fn charts(sandbox: &Sandbox) -> Result<Vec<Value>> {
 async fn abort_after_quiesce_unpauses_the_charts_newest_first_and_a_new_run_can_follow() -> Result<()> {
     let sandbox = Sandbox::start(Seed::patch()).await?;
     let before = charts(&sandbox).await?;
-    assert_says(&exits(0, upgrade(&sandbox, &["--until", "quiesce"])).await?.stdout, &["Paused after quiesce"]);
+    let summary = exits(0, upgrade(&sandbox, &["--until", "quiesce"])).await?.stdout;
+    assert_says(&summary, &["Paused after quiesce", "image-prep"]);
+    assert!(!summary.contains("rancher-bump"), "a phase that has not begun has no time: {summary}");
     assert_ne!(charts(&sandbox).await?, before);
     assert_says(&status(&sandbox).await?["held"].to_string(), &["harvester-crd: spec.paused", "workloadUpdateMethods"]);
 

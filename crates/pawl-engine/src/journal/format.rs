@@ -204,13 +204,17 @@ impl Journal {
     pub(crate) fn summary(&self) -> Summary {
         let seconds = |ids: &Vec<String>| {
             let own = self.steps.iter().filter(|(key, record)| ids.contains(&record.id) && belongs_to(key, &record.id));
-            own.fold(0.0, |sum, (_, record)| sum + record.seconds)
+            own.map(|(_, record)| record.seconds).reduce(|sum, seconds| sum + seconds)
         };
         Summary {
             already_done: false,
             until: None,
             versions: self.versions.clone(),
-            phase_seconds: self.outline.iter().map(|(phase, ids)| (phase.clone(), seconds(ids))).collect(),
+            phase_seconds: self
+                .outline
+                .iter()
+                .filter_map(|(phase, ids)| Some((phase.clone(), seconds(ids)?)))
+                .collect(),
             warnings: self.warnings.clone(),
             repairs: self
                 .repairs

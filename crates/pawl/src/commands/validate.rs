@@ -24,7 +24,8 @@ pub(super) fn run(folder: &str, context: &Context) -> anyhow::Result<()> {
         let notes: Vec<_> =
             [input.env.clone(), input.required.then(|| "required".into()), default].into_iter().flatten().collect();
         let notes = if notes.is_empty() { String::new() } else { format!(" ({})", notes.join(", ")) };
-        print(format!("Input {name}{notes}: {}", input.about.as_deref().unwrap_or_default().trim()));
+        let about = input.about.as_ref().map(|about| format!(": {}", about.trim())).unwrap_or_default();
+        print(format!("Input {name}{notes}{about}"));
     }
     Ok(())
 }
