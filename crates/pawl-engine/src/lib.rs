@@ -10,6 +10,7 @@ mod journal;
 mod link;
 mod mask;
 mod operator;
+mod pace;
 mod preview;
 mod retry;
 mod run;

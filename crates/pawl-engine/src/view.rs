@@ -148,7 +148,7 @@ impl<'a> View<'a> {
         self.gaps += lost.filter(|(_, entry)| entry.objects.is_some()).count() as u64;
     }
 
-    /// Takes in every update that has arrived.
+    /// Takes in the updates that are ready.
     fn poll_watches(&mut self, context: &mut std::task::Context) -> Poll<()> {
         let mut news = Poll::Pending;
         for ((selection, _), entry) in &mut self.entries {

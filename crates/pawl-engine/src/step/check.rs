@@ -7,9 +7,10 @@ use pawl_phases::jq::Data;
 use pawl_phases::model::{Action, Check, Severity};
 use serde::Deserialize;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 use super::Task;
+use crate::pace::Pace;
 use crate::run::Run;
 use crate::stop::Result;
 use crate::view::View;
@@ -163,7 +164,7 @@ impl Gate {
 
     /// Gives blocking findings their grace, and refuses if one outlasts it.
     pub(crate) async fn pass<'a>(&self, run: &'a Run<'a>, view: &mut View<'a>) -> Result<()> {
-        let started = Instant::now();
+        let (started, mut pace) = (Instant::now(), Pace::new());
         while let Some(refusal) = self.refusal(run) {
             let grace =
                 self.blocked.borrow().iter().filter_map(|blocked| blocked.report.grace).min().unwrap_or_default();
@@ -179,11 +180,8 @@ impl Gate {
                 observed: refusal.details,
                 ..Diagnosis::default()
             });
-            tokio::select! {
-                () = view.changed() => {}
-                // A finding may depend on `$now`.
-                () = sleep_until(deadline.min(Instant::now() + Duration::from_secs(1))) => {}
-            }
+            // A finding may depend on `$now`.
+            pace.next(view, deadline.min(Instant::now() + Duration::from_secs(1))).await;
             for mut blocked in self.blocked.take() {
                 let Some((step, Action::Check(check))) =
                     run.pipeline.step(&blocked.id).map(|step| (step, step.action()))

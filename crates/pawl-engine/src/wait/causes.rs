@@ -9,12 +9,13 @@ use std::convert::Infallible;
 use pawl_phases::jq::Data;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use super::{EXPLAIN_AFTER, TICK};
 use crate::Diagnosis;
 use crate::cluster::{Address, Selection};
 use crate::helm::History;
+use crate::pace::Pace;
 use crate::step::Task;
 use crate::view::{Shape, View};
 
@@ -51,10 +52,11 @@ impl Task<'_, '_> {
         let mut onlooker = Task::new(self.run, self.step, self.key.clone(), None, &mut view);
         link.explain(diagnosis.clone());
         sleep(EXPLAIN_AFTER).await;
+        let mut pace = Pace::new();
         loop {
             diagnosis.causes = onlooker.causes(vec![json!(suspect)]).await;
             link.explain(diagnosis.clone());
-            timeout(TICK, onlooker.scope.view.changed()).await.ok();
+            pace.next(onlooker.scope.view, Instant::now() + TICK).await;
         }
     }
 

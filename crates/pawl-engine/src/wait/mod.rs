@@ -1,4 +1,4 @@
-//! Waits: judged on every change that a watch brings, and explained for as long as they do not hold.
+//! Waits: judged on the changes that watches bring, and explained for as long as they do not hold.
 
 mod causes;
 mod clauses;
@@ -10,10 +10,11 @@ use std::time::Duration;
 
 use pawl_phases::model::Wait;
 use serde_json::Value;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::Instant;
 
 pub(crate) use self::clauses::failing_clause;
 use crate::cluster::Address;
+use crate::pace::Pace;
 use crate::step::Task;
 use crate::stop::Result;
 use crate::{Diagnosis, Event, Progress, Reason};
@@ -86,11 +87,9 @@ impl<'a> Task<'a, '_> {
         if let Some((address, stored)) = written {
             self.scope.view.remember(&address, stored).await;
         }
+        let mut pace = Pace::new();
         loop {
-            let judged_at = Instant::now();
-            let verdict = self.judge(&condition).await?;
-            let cost = judged_at.elapsed().min(TICK);
-            let wake_at = match verdict {
+            let wake_at = match self.judge(&condition).await? {
                 Verdict::Holds(_) if window.is_zero() => return Ok(()),
                 Verdict::Holds(identities) => {
                     let (since, restarted) = holding.observe((identities, self.scope.view.gaps));
@@ -138,11 +137,7 @@ impl<'a> Task<'a, '_> {
                     deadline.min(now + TICK)
                 }
             };
-            tokio::select! {
-                // With thousands of objects in motion, judging must leave time for renewing the journal.
-                () = self.scope.view.changed() => sleep_until(judged_at + cost * 2 * u32::from(cost > TICK / 10)).await,
-                () = sleep_until(wake_at) => {}
-            }
+            pace.next(self.scope.view, wake_at).await;
         }
     }
 

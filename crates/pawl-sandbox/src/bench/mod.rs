@@ -101,6 +101,7 @@ async fn large_cluster() -> Result<()> {
     clutter.buffer_unordered(16).try_for_each(async |_| Ok(())).await?;
     let trace = Trace::of(&sandbox, &["run", "harvester"]).await?;
     row("Peak memory, 300 nodes, 10,000 other pods and Secrets each", trace.memory(), "under 64 MiB");
+    row("CPU, 300 nodes", seconds(trace.cpu), "");
     row("Journal, 300 nodes", trace.journal(), "under 100 KiB");
     Ok(())
 }
