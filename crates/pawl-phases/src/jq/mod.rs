@@ -11,6 +11,7 @@ use jaq_core::data::JustLut;
 use jaq_core::{Ctx, Vars};
 use jaq_json::Val;
 pub(crate) use library::{Library, Mistake};
+pub use limits::{MAX_DEPTH, interrupt};
 
 type Kind = JustLut<Val>;
 
@@ -22,6 +23,9 @@ pub enum RunError {
     Raised(String),
     #[error("{0}")]
     Failed(String),
+    /// [`interrupt`] was called.
+    #[error("it was interrupted")]
+    Interrupted,
 }
 
 /// A compiled expression.
