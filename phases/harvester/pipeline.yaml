@@ -34,7 +34,7 @@ inputs:
     type: duration
     default: 30s
 
-libraries: [builtin:rancher/server.jq, releases.jq, harvester.jq]
+libraries: [builtin:shared/rancher.jq, releases.jq, harvester.jq]
 
 read:
   upgrade: {resource: upgrades.harvesterhci.io, namespace: harvester-system, name: "${ $inputs.upgrade }"}
@@ -106,18 +106,12 @@ versions:
   Rancher: {before: "${ $rancherBefore }", after: "${ $rancherVersion }"}
 
 phases:
-  - 1-preflight.yaml
-  - builtin:rancher/server-checks.yaml
-  - 1-preflight-checks.yaml
-  - 2-image-prep.yaml
-  - 2-rancher-chart.yaml
-  - builtin:rancher/chart-checks.yaml
-  - 3-quiesce.yaml
-  - 4-rancher-bump.yaml
-  - builtin:rancher/rollout.yaml
-  - 4-rancher-catalog.yaml
-  - 5-dependency-waits.yaml
-  - 6-capi-settle.yaml
-  - 7-managed-charts.yaml
-  - 8-addons.yaml
-  - 9-finish.yaml
+  - 10-preflight.yaml
+  - 20-image-prep.yaml
+  - 30-quiesce.yaml
+  - 40-rancher-bump.yaml
+  - 50-dependency-waits.yaml
+  - 60-capi-settle.yaml
+  - 70-managed-charts.yaml
+  - 80-addons.yaml
+  - 90-finish.yaml

@@ -48,7 +48,7 @@ inputs:
     about: The Secret, in the backup operator's namespace, that holds the encryption configuration.
     env: RANCHER_BACKUP_ENCRYPTION_SECRET
 
-libraries: [server.jq, release.jq, records.jq, backup.jq, downstream.jq]
+libraries: [builtin:shared/rancher.jq, release.jq, records.jq, backup.jq, downstream.jq]
 
 read:
   chart:
@@ -99,13 +99,9 @@ versions:
 advice: select($inventory) | way_back($backupFile)
 
 phases:
-  - 1-preflight.yaml
-  - server-checks.yaml
-  - 1-preflight-checks.yaml
-  - chart-checks.yaml
-  - 2-inventory.yaml
-  - 3-backup.yaml
-  - 4-bump.yaml
-  - rollout.yaml
-  - 5-dependencies.yaml
-  - 6-watch.yaml
+  - 10-preflight.yaml
+  - 20-inventory.yaml
+  - 30-backup.yaml
+  - 40-bump.yaml
+  - 50-dependencies.yaml
+  - 60-watch.yaml

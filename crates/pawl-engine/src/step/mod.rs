@@ -220,6 +220,7 @@ impl<'a, 'v> Task<'a, 'v> {
             Action::NodePlan(plan) => self.node_plan(plan).await,
             Action::Extract(extract) => self.extract(extract).await,
             Action::Exec(exec) => self.exec(exec).await,
+            Action::Approve(_) | Action::Group(_) => Err(self.scope.bad("this kind of step cannot be run")),
         }
     }
 

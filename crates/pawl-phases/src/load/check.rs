@@ -1,19 +1,34 @@
-//! Compiles each expression in its scope, and finds the faults that types cannot.
+//! Compiles each expression in its scope, and finds the names that refer to nothing.
+
+use std::collections::HashSet;
 
 use super::file::File;
+use super::shape;
 use crate::jq::Library;
-use crate::model::{Action, Definition, Expr, Name, Phase, Position, Read, Reads, Source, Step, Target, Template};
+use crate::model::{
+    Action, Definition, Expr, IncludedFile, Name, Phase, Position, Read, Reads, Source, Step, Target, Template,
+};
 use crate::problem::{Problem, unknown};
+
+/// The variables that pawl itself sets, and that nothing may hide.
+const RESERVED: [&str; 4] = ["inputs", "run", "now", "item"];
 
 pub(super) struct Checker<'a, 'p> {
     library: Library<'a>,
     definition: &'a Definition,
+    files: &'a [File],
+    /// The file that is being checked.
     file: &'a File,
     problems: &'p mut Vec<Problem>,
-    /// The variables in scope, each with its source if it has one.
+    /// The variables in scope, outermost first, each with its source if it has one.
     scope: Vec<(&'a str, Option<&'a Source>)>,
+    /// The ids that are taken in the present group, or outside any.
+    ids: HashSet<&'a str>,
+    /// What `recheck` may name.
     earlier_steps: Vec<&'a str>,
+    /// What `repair` may name.
     repairs: Vec<&'a str>,
+    in_preflight: bool,
 }
 
 impl<'a, 'p> Checker<'a, 'p> {
@@ -21,13 +36,16 @@ impl<'a, 'p> Checker<'a, 'p> {
         library: Library<'a>,
         definition: &'a Definition,
         file: &'a File,
+        files: &'a [File],
         problems: &'p mut Vec<Problem>,
     ) -> Self {
         let scope = vec![("inputs", None), ("run", None), ("now", None)];
-        Self { library, definition, file, problems, scope, earlier_steps: Vec::new(), repairs: Vec::new() }
+        let (ids, earlier_steps, repairs) = Default::default();
+        Self { library, definition, files, file, problems, scope, ids, earlier_steps, repairs, in_preflight: false }
     }
 
-    pub(super) fn pipeline(mut self, phases: &'a [(&'a File, Phase)], causes: &'a Expr) {
+    /// Each phase comes with the index of its file.
+    pub(super) fn pipeline(mut self, phases: &'a [(usize, Phase)], causes: &'a Expr) {
         let (definition, main) = (self.definition, self.file);
         self.name(&definition.name);
         for (name, input) in &definition.inputs {
@@ -42,53 +60,140 @@ impl<'a, 'p> Checker<'a, 'p> {
         self.compile(journal.subject.expressions().chain(&journal.instance).chain(definition.guard.values()));
         self.compile(definition.skip_checks.iter().chain([causes]));
 
-        self.repairs = phases.iter().flat_map(|(_, phase)| &phase.repairs).map(|step| &*step.id).collect();
+        self.repairs = phases.iter().flat_map(|(_, phase)| repairs_of_phase(phase)).collect();
         let mut past_preflight = false;
         for (file, phase) in phases {
-            self.file = file;
+            self.file = &self.files[*file];
             self.name(&phase.phase);
             if phase.preflight && past_preflight {
                 self.report(phase.phase.position, "preflight phases must come before all others");
             }
             past_preflight |= !phase.preflight;
+            self.in_preflight = phase.preflight;
             self.reads(&phase.read, phase.phase.position);
-            // A repair can run in the middle of its phase, so it sees only what earlier phases captured.
-            phase.repairs.iter().for_each(|step| self.step(step, phase, true));
-            phase.steps.iter().for_each(|step| self.step(step, phase, false));
+            self.steps_of_file(phase, true);
         }
         self.file = main;
         self.compile(definition.versions.iter().flat_map(Template::expressions));
         self.compile(journal.done_while.iter().chain(&definition.advice));
     }
 
-    fn step(&mut self, step: &'a Step, phase: &Phase, is_repair: bool) {
+    fn steps_of_file(&mut self, content: &'a Phase, joins_phase: bool) {
+        // A repair can run in the middle of its file, so it sees only what was captured before that.
+        for repair in &content.repairs {
+            self.step(repair, true);
+            if joins_phase {
+                self.earlier_steps.push(&repair.id);
+            }
+        }
+        content.steps.iter().for_each(|step| self.entry(step, joins_phase));
+    }
+
+    /// One entry of a list of steps.
+    fn entry(&mut self, step: &'a Step, joins_phase: bool) {
+        if !step.is_spliced() {
+            self.step(step, false);
+            return self.earlier_steps.push(&step.id);
+        }
+        shape::faults(step, false).into_iter().for_each(|fault| self.report(step.id.position, fault));
+        if let Some(included) = &step.included {
+            self.include(step, included, joins_phase && step.with.is_none());
+        }
+    }
+
+    fn include(&mut self, step: &'a Step, included: &'a IncludedFile, joins_phase: bool) {
+        let (outer_scope, outer_repairs, outer_file) = (self.scope.len(), self.repairs.len(), self.file);
+        let with = step.with.iter().flatten();
+        self.compile(with.clone().flat_map(|(_, value)| value.expressions()));
+        for (name, value) in with {
+            if RESERVED.contains(&name.as_str()) {
+                self.report(value.position, format!("the variable `${name}` is pawl's own"));
+            }
+            self.scope.push((name, None));
+        }
+
+        self.file = &self.files[included.file];
+        self.reads(&included.content.read, (1, 1));
+        let own_variables = outer_scope..self.scope.len();
+        self.repairs.extend(included.content.repairs.iter().map(|repair| &*repair.id));
+        self.steps_of_file(&included.content, joins_phase);
+
+        if !joins_phase {
+            self.scope.drain(own_variables);
+        }
+        self.repairs.truncate(outer_repairs);
+        self.file = outer_file;
+    }
+
+    fn step(&mut self, step: &'a Step, is_repair: bool) {
         let at = step.id.position;
-        self.name(&step.id);
-        if self.earlier_steps.contains(&&*step.id) {
-            self.report(at, format!("duplicate id `{}`", &*step.id));
+        if step.id.is_empty() {
+            self.report(at, "a step needs an `id`");
+        } else {
+            self.name(&step.id);
+            if !self.ids.insert(&step.id) {
+                self.report(at, format!("duplicate id `{}`", &*step.id));
+            }
         }
-        let [action] = step.actions()[..] else {
-            self.earlier_steps.push(&step.id);
-            return self.report(at, format!("a step needs exactly one action, and this has {}", step.actions().len()));
-        };
-        if phase.preflight && action.writes() {
-            self.report(at, "a preflight phase may not change anything");
+        shape::faults(step, is_repair).into_iter().for_each(|fault| self.report(at, fault));
+
+        let outer_scope = self.scope.len();
+        match (&step.actions()[..], &step.include) {
+            ([Action::Group(_)], None) | ([], Some(_)) => {
+                self.conditions(step, is_repair);
+                self.group(step);
+                self.scope.truncate(outer_scope);
+            }
+            ([action], None) => {
+                self.conditions(step, is_repair);
+                let own_variables = outer_scope..self.scope.len();
+                self.action(step, *action);
+                self.scope.drain(own_variables);
+            }
+            _ => {}
         }
-        let outer = self.scope.len();
+    }
+
+    /// Brings the step's item and sources into scope, and checks `forEach` and `when`.
+    fn conditions(&mut self, step: &'a Step, is_repair: bool) {
         if step.for_each.is_some() || is_repair {
             self.scope.push(("item", None));
         }
-        self.reads(&step.read, at);
-        self.compile(step.for_each.iter().flat_map(Template::expressions).chain(&step.when));
+        let item_index = self.scope.len();
+        if let Some(name) = &step.item_name {
+            self.declare(name, None, name.position);
+        }
+        self.reads(&step.read, step.id.position);
+        self.compile(&step.when);
+
+        // The list is made before there is an item.
+        let item = step.item_name.as_ref().map(|_| self.scope.remove(item_index));
+        self.compile(step.for_each.iter().flat_map(Template::expressions));
+        self.scope.splice(item_index..item_index, item);
+    }
+
+    fn group(&mut self, group: &'a Step) {
+        let (outer_ids, outer_steps) = (std::mem::take(&mut self.ids), self.earlier_steps.len());
+        group.steps.iter().flatten().for_each(|step| self.entry(step, false));
+        if let Some(included) = &group.included {
+            self.include(group, included, false);
+        }
+        self.ids = outer_ids;
+        self.earlier_steps.truncate(outer_steps);
+    }
+
+    fn action(&mut self, step: &'a Step, action: Action<'a>) {
+        let at = step.id.position;
+        if self.in_preflight && action.writes() {
+            self.report(at, "a preflight phase may not change anything");
+        }
+        if self.in_preflight && matches!(action, Action::Approve(_)) {
+            self.report(at, "a preflight phase may not wait for approval");
+        }
         self.references(step);
         self.durations(step, action);
         for target in step.unsettles.iter().chain(action.target()) {
             self.target(target, !matches!(action, Action::Wait(_)) || !step.unsettles.is_empty(), at);
-        }
-        let inner = self.scope.len();
-        let defines = matches!(action, Action::Capture(_) | Action::Extract(_));
-        if defines && (step.for_each.is_some() || is_repair) {
-            self.report(at, "a step that sets a variable cannot have `forEach`, or be a repair");
         }
         match action {
             Action::Capture(variables) => variables.iter().for_each(|(name, expr)| {
@@ -97,13 +202,9 @@ impl<'a, 'p> Checker<'a, 'p> {
             }),
             _ => self.compile(action.expressions()),
         }
-        match action {
-            Action::Extract(extract) => self.declare(&extract.into, None, at),
-            Action::Wait(wait) if wait.until.is_empty() => self.report(at, "a wait needs a clause under `until`"),
-            _ => {}
+        if let Action::Extract(extract) = action {
+            self.declare(&extract.into, None, at);
         }
-        self.scope.drain(outer..inner);
-        self.earlier_steps.push(&step.id);
     }
 
     fn references(&mut self, step: &'a Step) {
@@ -139,7 +240,7 @@ impl<'a, 'p> Checker<'a, 'p> {
                 self.source(source, at);
                 source
             }
-            Target::Named(name) => match self.scope.iter().find(|(known, _)| known == name) {
+            Target::Named(name) => match self.scope.iter().rfind(|(known, _)| known == name) {
                 Some((_, Some(source))) => *source,
                 _ => {
                     let sources = self.scope.iter().filter(|(_, source)| source.is_some()).map(|(name, _)| *name);
@@ -210,4 +311,11 @@ impl<'a, 'p> Checker<'a, 'p> {
     fn report(&mut self, position: Position, message: impl ToString) {
         self.problems.push(self.file.problem(position.max((1, 1)), message));
     }
+}
+
+/// The ids of a phase's repairs, with those of the included files that join it.
+fn repairs_of_phase(phase: &Phase) -> Vec<&str> {
+    let joining = phase.steps.iter().filter(|step| step.is_spliced() && step.with.is_none());
+    let included = joining.flat_map(|step| &step.included).flat_map(|included| repairs_of_phase(&included.content));
+    phase.repairs.iter().map(|repair| &*repair.id).chain(included).collect()
 }

@@ -1,7 +1,9 @@
 //! The files of a pipeline: finding, reading and parsing them.
 
+use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
@@ -15,6 +17,10 @@ use crate::{Pipeline, yaml};
 
 pub(super) static BUILTIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/phases");
 
+/// The present path of each shipped file that once had another.
+static MOVED: LazyLock<HashMap<String, String>> =
+    LazyLock::new(|| yaml::parse(include_str!("../../phases/moved.yaml")).expect("the table is a map of paths"));
+
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_PROBLEMS_IN_A_FILE: usize = 20;
 
@@ -24,12 +30,14 @@ pub(super) enum Folder {
 }
 
 pub(super) struct File {
-    /// As `pipeline.yaml` names it.
+    /// As `pipeline.yaml` or an include names it.
     pub(super) path: String,
     /// As a message names it.
     shown: String,
     pub(super) text: String,
     pub(super) own: bool,
+    /// It was named by a path that it had in an earlier release.
+    pub(super) moved: bool,
 }
 
 impl Folder {
@@ -45,7 +53,10 @@ impl Folder {
     }
 
     pub(super) fn open(&self, path: &str) -> Result<File, Problem> {
-        let shipped = |shown: String| {
+        let mut moved = false;
+        let mut shipped = |named: String| {
+            moved = MOVED.contains_key(&named);
+            let shown = MOVED.get(&named).cloned().unwrap_or(named);
             let text = BUILTIN.get_file(&shown).and_then(|file| file.contents_utf8()).map(str::to_owned);
             (text.ok_or_else(|| "no such file is shipped".to_owned()), shown, false)
         };
@@ -56,7 +67,15 @@ impl Folder {
         };
         let text = text.map_err(|message| Problem::in_file(&shown, message))?;
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        Ok(File { path: path.into(), shown, text, own })
+        Ok(File { path: path.into(), shown, text, own, moved })
+    }
+
+    /// Opens what an include in `from` names. A shipped file includes only shipped files, whoever's pipeline it is in.
+    pub(super) fn open_included(&self, path: &str, from: &File) -> Result<File, Problem> {
+        match from.shown.split_once('/') {
+            Some((pipeline, _)) if !from.own => Self::Shipped(pipeline.into()).open(path),
+            _ => self.open(path),
+        }
     }
 }
 
@@ -73,6 +92,11 @@ fn read(folder: &Path, path: &str) -> Result<String, String> {
 }
 
 impl File {
+    /// Whether both are the same file, however their paths are spelled.
+    pub(super) fn is(&self, other: &Self) -> bool {
+        self.own == other.own && Path::new(&self.shown) == Path::new(&other.shown)
+    }
+
     pub(super) fn problem(&self, position: Position, message: impl ToString) -> Problem {
         Problem::at(&self.shown, &self.text, position, message)
     }

@@ -2,16 +2,22 @@
 
 mod check;
 mod file;
+mod reader;
+mod shape;
+mod splice;
 
+use std::collections::HashSet;
 use std::path::Path;
+use std::rc::Rc;
 
 use self::check::Checker;
 use self::file::{BUILTIN, File, Folder};
+use self::reader::Reader;
 use crate::jq::Library;
-use crate::model::{Definition, Expr, Phase, Source, Step};
+use crate::model::{Definition, Expr, Include, Phase, Source, Step};
 use crate::problem::{Problem, Problems};
 
-/// A loaded pipeline, with every expression compiled.
+/// A loaded pipeline, with every expression compiled and every include replaced by its steps.
 pub struct Pipeline {
     pub definition: Definition,
     pub phases: Vec<Phase>,
@@ -26,7 +32,11 @@ impl Pipeline {
     pub fn load(name: &str) -> Result<Self, Problems> {
         let folder = Folder::find(name).map_err(|problem| Problems(vec![problem]))?;
         let mut problems = Vec::new();
-        Self::from_folder(&folder, &mut problems).filter(|_| problems.is_empty()).ok_or(Problems(problems))
+        let pipeline = Self::from_folder(&folder, &mut problems).filter(|_| problems.is_empty());
+        // A file that is included twice has its faults found twice.
+        let mut seen = HashSet::new();
+        problems.retain(|problem| seen.insert(problem.to_string()));
+        pipeline.ok_or(Problems(problems))
     }
 
     fn from_folder(folder: &Folder, problems: &mut Vec<Problem>) -> Option<Self> {
@@ -37,9 +47,10 @@ impl Pipeline {
         };
         let shipped = ["builtin:lib.jq", "builtin:causes.jq"];
         let libraries = open(shipped.into_iter().chain(definition.libraries.iter().map(|path| &**path)).collect());
-        let files = open(definition.phases.iter().map(|path| &**path).collect());
-        let mut phases: Vec<(&File, Phase)> =
-            files.iter().filter_map(|file| Some((file, file.parse(problems)?))).collect();
+        let listed = open(definition.phases.iter().map(|path| &**path).collect());
+        let mut reader = Reader::new(folder, problems);
+        let mut phases: Vec<(usize, Phase)> = listed.into_iter().filter_map(|file| reader.phase(file)).collect();
+        let files = reader.finish()?;
         for index in 1..phases.len() {
             if let [(_, before), (_, file)] = &mut phases[index - 1..=index]
                 && file.phase.is_empty()
@@ -54,11 +65,17 @@ impl Pipeline {
             problems.extend(mistakes.map(|mistake| file.mistake(&file.text, (1, 1), mistake)));
         }
         let causes = Expr::new("{complaints: [complaints], next: [depends_on]}", (1, 1));
-        Checker::new(library, &definition, &main, problems).pipeline(&phases, &causes);
+        Checker::new(library, &definition, &main, &files, problems).pipeline(&phases, &causes);
 
-        let phases = phases.into_iter().map(|(_, phase)| phase).collect();
-        let own = [main].into_iter().chain(libraries).chain(files).filter(|file| file.own);
-        Some(Self { definition, phases, causes, own_files: own.map(|file| (file.path, file.text)).collect() })
+        let phases = phases.into_iter().map(|(_, phase)| splice::phase(phase)).collect();
+        let mut own: Vec<File> = Vec::new();
+        for file in [main].into_iter().chain(libraries).chain(files) {
+            if file.own && !own.iter().any(|known| known.is(&file)) {
+                own.push(file);
+            }
+        }
+        let own_files = own.into_iter().map(|file| (file.path, file.text)).collect();
+        Some(Self { definition, phases, causes, own_files })
     }
 
     /// The names of the pipelines in the binary.
@@ -68,18 +85,38 @@ impl Pipeline {
         pipelines.filter_map(Path::to_str).collect()
     }
 
-    /// Every step, repairs included.
+    /// Every step at any depth, repairs included. A group comes before its steps.
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.phases.iter().flat_map(|phase| phase.steps.iter().chain(&phase.repairs))
+        let (mut all, mut includes) = (Vec::new(), HashSet::new());
+        for step in self.top_level() {
+            gather(step, &mut all, &mut includes);
+        }
+        all.into_iter()
     }
 
+    /// A step outside any group, or a repair of a phase.
     pub fn step(&self, id: &str) -> Option<&Step> {
-        self.steps().find(|step| *step.id == *id)
+        self.top_level().find(|step| *step.id == *id)
+    }
+
+    fn top_level(&self) -> impl Iterator<Item = &Step> {
+        self.phases.iter().flat_map(|phase| phase.steps.iter().chain(&phase.repairs))
     }
 
     /// A source of the pipeline or of one of its phases.
     pub fn source(&self, name: &str) -> Option<&Source> {
         self.definition.read.get(name).or_else(|| self.phases.iter().find_map(|phase| phase.read.get(name)))
+    }
+}
+
+/// Adds a step and all that it holds to `all`. Several steps share an include, whose repairs count once.
+fn gather<'a>(step: &'a Step, all: &mut Vec<&'a Step>, includes: &mut HashSet<*const Include>) {
+    all.push(step);
+    for include in step.includes.iter().filter(|include| includes.insert(Rc::as_ptr(include))) {
+        all.extend(&include.repairs);
+    }
+    for inner in step.steps.iter().flatten() {
+        gather(inner, all, includes);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What a step can do.
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +10,8 @@ use super::{Clauses, Expr, Target, Template, expressions_of};
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Check {
-    /// Gives one output for each finding: a text, or `{message}` with its own `severity`, `remedy` or `grace`.
+    /// Gives one output for each finding: a text, or `{message}` with its own `severity`, `remedy`, `grace` or
+    /// `suspects`.
     pub findings: Expr,
     #[serde(default)]
     pub severity: Severity,
@@ -17,6 +19,8 @@ pub struct Check {
     pub remedy: Option<Template>,
     /// How long a blocking finding may take to clear by itself. Without it, a finding blocks at once.
     pub grace: Option<Template>,
+    /// Gives the sources to look into for a cause, as `{resource, namespace, name}`, when there is a finding.
+    pub suspects: Option<Expr>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
@@ -129,13 +133,25 @@ pub struct Chart {
 
 /// Upgrades a Helm release, or installs it.
 #[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Helm {
     pub release: Template,
     pub namespace: Template,
     pub chart: Chart,
     /// Takes the values of the last deployed revision, and gives the new ones. Without it, they are kept.
     pub values: Option<Expr>,
+    /// What to do if the upgrade would delete a claim, a volume, a namespace or a CRD. The default is to warn.
+    // Like a limit, it only decides whether the step stops, so it takes no part in the step's digest.
+    #[serde(skip_serializing)]
+    pub if_data_lost: Option<IfDataLost>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum IfDataLost {
+    #[default]
+    Warn,
+    Refuse,
 }
 
 /// Unlocks a Helm release whose newest revision is pending: rolls back to the last deployed revision or, if there
@@ -193,11 +209,33 @@ pub struct Exec {
     pub command: Template,
     /// Whether it may run again after an interruption. If not, an interruption stops the run for an operator.
     pub rerun_is_safe: bool,
+    /// Variables to add to its environment.
+    pub env: Option<IndexMap<String, Template>>,
+    /// Its working folder.
+    pub directory: Option<Template>,
+    /// True if the program's work is done. It is then not started, and an interrupted run of it counts as done.
+    pub done_when: Option<Expr>,
+}
+
+/// Holds the run until an operator gives `pawl approve`.
+#[derive(Deserialize, Serialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Approve {
+    /// What the operator is asked to approve.
+    pub message: Template,
 }
 
 impl Chart {
     pub(super) fn expressions(&self) -> Vec<&Expr> {
         expressions_of([Some(&self.reference), self.version.as_ref(), self.binary.as_ref()])
+    }
+}
+
+impl Exec {
+    pub(super) fn expressions(&self) -> Vec<&Expr> {
+        let env = self.env.iter().flat_map(IndexMap::values).map(Some);
+        let of_templates = expressions_of([Some(&self.command), self.directory.as_ref()].into_iter().chain(env));
+        of_templates.into_iter().chain(&self.done_when).collect()
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod action;
 mod expression;
+mod include;
 mod input;
 mod pipeline;
 mod source;
@@ -10,6 +11,8 @@ mod step;
 pub use action::*;
 pub(crate) use expression::Position;
 pub use expression::{Expr, Name, Template};
+pub use include::Include;
+pub(crate) use include::IncludedFile;
 pub use input::{Input, InputType, duration};
 pub use pipeline::{Definition, JournalRule, Permission, Phase, schema};
 pub use source::{ImageQuery, Read, Reads, Source, Target};

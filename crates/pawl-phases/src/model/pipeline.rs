@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::step::step_list;
 use super::{Clauses, Expr, Input, Name, Reads, Step, Template};
 
 /// The file `pipeline.yaml`.
@@ -67,11 +68,11 @@ pub struct Permission {
     pub why: Option<String>,
 }
 
-/// A phase file.
+/// A phase file, or a file for `include`, which has neither `phase` nor `preflight`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Phase {
-    /// The phase's name. A file without one continues the phase before it, so that pipelines can share steps.
+    /// The phase's name. A file that `phases` lists without one continues the phase before it.
     #[serde(default)]
     pub phase: Name,
     pub about: Option<String>,
@@ -81,10 +82,10 @@ pub struct Phase {
     /// Things that the steps of this and later phases may use as `$NAME`.
     #[serde(default)]
     pub read: Reads,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "step_list")]
     pub steps: Vec<Step>,
     /// Steps that run only when a wait's `repair` names them.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "step_list")]
     pub repairs: Vec<Step>,
 }
 

@@ -1,20 +1,25 @@
 //! A step: one action, and the conditions around it.
 
+use std::rc::Rc;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::Value;
+use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
 use super::action::*;
-use super::{Expr, Name, Reads, Target, Template, expressions_of};
+use super::{Expr, Include, IncludedFile, Name, Reads, Target, Template, expressions_of};
 
 /// One action. Give exactly one of `capture`, `check`, `edit`, `apply`, `delete`, `wait`, `probe`, `helm`,
-/// `helmRollback`, `managedChart`, `nodePlan`, `extract` and `exec`.
+/// `helmRollback`, `managedChart`, `nodePlan`, `extract`, `exec`, `approve`, `steps` and `include`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Step {
-    /// Lower-case letters, digits and dashes; unique in the pipeline.
+    /// Lower-case letters, digits and dashes; unique in its group or, outside any group, in the pipeline.
+    /// Only an `include` may do without.
+    #[serde(default)]
     pub id: Name,
     /// What the step is for, as the operator will read it.
     #[serde(skip_serializing)]
@@ -24,6 +29,9 @@ pub struct Step {
     pub read: Reads,
     /// A list. The step runs once for each entry, as `$item`.
     pub for_each: Option<Template>,
+    /// A second name for `$item`, which a loop inside this one does not hide.
+    #[serde(rename = "as")]
+    pub item_name: Option<Name>,
     /// The step runs only if this is true. The answer is journalled.
     pub when: Option<Expr>,
     /// Earlier steps to run again before each attempt at this one. A check or a wait is judged afresh;
@@ -50,7 +58,7 @@ pub struct Step {
     #[serde(default)]
     pub unsettles: Vec<Target>,
 
-    /// Variables by name. Their values are journalled, and every later step sees them.
+    /// Variables by name. Their values are journalled, and every later step sees them, up to the end of the group.
     capture: Option<IndexMap<String, Expr>>,
     check: Option<Check>,
     edit: Option<Edit>,
@@ -64,6 +72,41 @@ pub struct Step {
     node_plan: Option<NodePlan>,
     extract: Option<Extract>,
     exec: Option<Exec>,
+    approve: Option<Approve>,
+    /// Makes this a group: steps that share its `when`, `forEach` and `read`.
+    #[serde(default, skip_serializing, deserialize_with = "group_list")]
+    pub(crate) steps: Option<Vec<Step>>,
+    /// A file whose steps run here: a path in the pipeline's folder, or `builtin:PATH`. With an `id` they form a group.
+    #[serde(skip_serializing)]
+    pub(crate) include: Option<Name>,
+    /// Variables for the included steps.
+    #[serde(skip_serializing)]
+    pub(crate) with: Option<IndexMap<String, Template>>,
+
+    /// What `include` names, from when it has been read until its steps have been put in place.
+    #[serde(skip)]
+    pub(crate) included: Option<Box<IncludedFile>>,
+    /// The includes that put this step in its list, outermost first. The steps of a group do not repeat the group's.
+    #[serde(skip)]
+    pub includes: Vec<Rc<Include>>,
+    /// Whether it comes from a file in the binary.
+    #[serde(skip)]
+    pub shipped: bool,
+}
+
+/// Reads a list of steps. One without an id gets an empty one that still tells where the step stands.
+pub(super) fn step_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Step>, D::Error> {
+    let place = |Spanned { value: mut step, defined, .. }: Spanned<Step>| {
+        if step.id.is_empty() {
+            step.id.position = (defined.line() as usize, defined.column() as usize);
+        }
+        step
+    };
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(place).collect())
+}
+
+fn group_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Step>>, D::Error> {
+    step_list(deserializer).map(Some)
 }
 
 /// A bounded attempt to get a wait going again.
@@ -114,6 +157,8 @@ pub enum Action<'a> {
     NodePlan(&'a NodePlan),
     Extract(&'a Extract),
     Exec(&'a Exec),
+    Approve(&'a Approve),
+    Group(&'a [Step]),
 }
 
 impl Step {
@@ -132,15 +177,23 @@ impl Step {
             self.node_plan.as_ref().map(Action::NodePlan),
             self.extract.as_ref().map(Action::Extract),
             self.exec.as_ref().map(Action::Exec),
+            self.approve.as_ref().map(Action::Approve),
+            self.steps.as_deref().map(Action::Group),
         ];
         actions.into_iter().flatten().collect()
+    }
+
+    /// Whether this is an include whose steps take its place, rather than form a group.
+    pub(crate) fn is_spliced(&self) -> bool {
+        self.include.is_some() && self.id.is_empty()
     }
 
     pub fn action(&self) -> Action<'_> {
         self.actions().pop().expect("loading refuses a step with no action")
     }
 
-    /// Changes when what the step does changes. Its wording, limits and repairs take no part.
+    /// Changes when what the step does changes. Its wording, limits and repairs take no part, nor do the steps
+    /// of a group.
     ///
     /// Unset fields take none either, so a field that a later release adds must be optional and default to `null`:
     /// journals store this digest.
@@ -153,6 +206,10 @@ impl Step {
         }
         let mut value = serde_json::json!(self);
         without_nulls(&mut value);
+        let with: Vec<_> = self.includes.iter().map(|include| &include.with).filter(|with| !with.is_empty()).collect();
+        if !with.is_empty() {
+            value["with"] = serde_json::json!(with);
+        }
         hex::encode(&Sha256::digest(value.to_string())[..8])
     }
 }
@@ -160,7 +217,12 @@ impl Step {
 impl<'a> Action<'a> {
     /// Whether it can change anything outside pawl.
     pub fn writes(self) -> bool {
-        !matches!(self, Self::Capture(_) | Self::Check(_) | Self::Wait(_) | Self::Probe(_) | Self::Extract(_))
+        match self {
+            Self::Capture(_) | Self::Check(_) | Self::Wait(_) | Self::Probe(_) | Self::Extract(_) => false,
+            Self::Approve(_) => false,
+            Self::Group(steps) => steps.iter().any(|step| step.action().writes()),
+            _ => true,
+        }
     }
 
     pub(crate) fn target(self) -> Option<&'a Target> {
@@ -173,11 +235,13 @@ impl<'a> Action<'a> {
         }
     }
 
-    /// Every expression but those of its target.
+    /// Every expression but those of its target, and of a group's steps.
     pub(crate) fn expressions(self) -> Vec<&'a Expr> {
         let (templates, bare): (Vec<Option<&Template>>, Vec<&Expr>) = match self {
             Self::Capture(variables) => (vec![], variables.values().collect()),
-            Self::Check(check) => (vec![check.remedy.as_ref(), check.grace.as_ref()], vec![&check.findings]),
+            Self::Check(c) => {
+                (vec![c.remedy.as_ref(), c.grace.as_ref()], [&c.findings].into_iter().chain(&c.suspects).collect())
+            }
             Self::Edit(edit) => (vec![], vec![&edit.jq]),
             Self::Apply(apply) => (vec![Some(&apply.objects)], vec![]),
             Self::Delete(delete) => (vec![], delete.only_if.iter().collect()),
@@ -192,7 +256,9 @@ impl<'a> Action<'a> {
             }
             Self::NodePlan(p) => (vec![Some(&p.namespace), Some(&p.name), p.labels.as_ref(), Some(&p.spec)], vec![]),
             Self::Extract(e) => (vec![Some(&e.repository), Some(&e.image), Some(&e.files)], vec![]),
-            Self::Exec(exec) => (vec![Some(&exec.command)], vec![]),
+            Self::Exec(exec) => (vec![], exec.expressions()),
+            Self::Approve(approve) => (vec![Some(&approve.message)], vec![]),
+            Self::Group(_) => (vec![], vec![]),
         };
         [expressions_of(templates), bare].concat()
     }

@@ -16,3 +16,7 @@ steps:
       running: {resource: settings.management.cattle.io, name: server-version}
     capture:
       from: running_version($inputs.release; $installed; $running)
+
+  - include: builtin:shared/rancher-checks.yaml
+  - include: 11-checks.yaml
+  - include: builtin:shared/rancher-chart-checks.yaml

@@ -1,12 +1,38 @@
+mod groups;
+mod includes;
+mod released;
+
 use super::*;
 
 const MAIN: &str = "name: a\ninputs: {settle: {}}\njournal: {namespace: a, subject: a}\nphases: [one.yaml]\n";
 
 fn load(phase: &str) -> Result<Pipeline, Problems> {
+    load_with(phase, &[])
+}
+
+/// Loads a pipeline of one phase, with further files in its folder.
+fn load_with(phase: &str, files: &[(&str, &str)]) -> Result<Pipeline, Problems> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("pipeline.yaml"), MAIN).unwrap();
     std::fs::write(folder.path().join("one.yaml"), phase).unwrap();
+    for (path, text) in files {
+        std::fs::write(folder.path().join(path), text).unwrap();
+    }
     Pipeline::load(folder.path().to_str().unwrap())
+}
+
+fn sound(loaded: Result<Pipeline, Problems>) -> Pipeline {
+    loaded.unwrap_or_else(|problems| panic!("{problems}"))
+}
+
+#[track_caller]
+fn assert_one_problem(loaded: Result<Pipeline, Problems>, part: &str) {
+    let found = loaded.err().map(|problems| problems.0).unwrap_or_default();
+    assert!(found.len() == 1 && found[0].message.contains(part), "wanted {part:?}, found {found:#?}");
+}
+
+fn ids<'a>(steps: impl IntoIterator<Item = &'a Step>) -> Vec<&'a str> {
+    steps.into_iter().map(|step| &*step.id).collect()
 }
 
 fn problems(phase: &str) -> Vec<(usize, String)> {
@@ -26,7 +52,7 @@ fn the_shipped_pipelines_are_sound() {
 
 #[test]
 fn the_schema_file_is_current() {
-    let stored = include_str!("../../phases/schema.json");
+    let stored = include_str!("../../../phases/schema.json");
     assert!(stored == crate::model::schema(), "run `cargo run --bin pawl schema > phases/schema.json`");
 }
 
@@ -97,6 +123,14 @@ fn a_steps_digest_follows_what_it_does_and_never_the_release() {
 fn what_cannot_be_run_is_refused_at_load() {
     for (steps, part) in [
         ("[{id: a}]", "exactly one action"),
+        ("[{capture: {b: 1}}]", "needs an `id`"),
+        ("[{id: a, approve: {message: go}}]\npreflight: true", "may not wait for approval"),
+        ("[{id: a, approve: {message: '${ $b }'}}]", "unknown variable `$b`"),
+        ("[{id: a, check: {findings: empty, suspects: $b}}]", "unknown variable `$b`"),
+        ("[{id: a, exec: {command: [x], rerunIsSafe: true, doneWhen: $b}}]", "unknown variable `$b`"),
+        ("[{id: a, exec: {command: [x], rerunIsSafe: true, directory: '${ $b }'}}]", "unknown variable `$b`"),
+        ("[{id: a, exec: {command: [x], rerunIsSafe: true, env: {A: '${ $b }'}}}]", "unknown variable `$b`"),
+        ("[{id: a, exec: {command: [x], rerunIsSafe: true, env: {A=B: c}}}]", "name of an environment variable"),
         ("[{id: A_1, capture: {b: 1}}]", "lower-case"),
         ("[{id: a, capture: {now: 1}}]", "exists already"),
         ("[{id: a, capture: {b: $item}}]", "unknown variable `$item`"),
@@ -107,4 +141,13 @@ fn what_cannot_be_run_is_refused_at_load() {
         let found = problems(&format!("phase: one\nsteps: {steps}\n"));
         assert!(found.len() == 1 && found[0].1.contains(part), "{found:?}");
     }
+}
+
+#[test]
+fn a_file_without_a_name_continues_the_phase_before_it() {
+    let main = MAIN.replace("[one.yaml]", "[one.yaml, two.yaml]");
+    let files = [("pipeline.yaml", main.as_str()), ("two.yaml", "steps: [{id: b, capture: {b: $a}}]")];
+    let pipeline = sound(load_with("phase: one\npreflight: true\nsteps: [{id: a, capture: {a: 1}}]", &files));
+    assert!(pipeline.phases.iter().all(|phase| &*phase.phase == "one" && phase.preflight));
+    assert_eq!(ids(pipeline.steps()), ["a", "b"]);
 }

@@ -30,3 +30,5 @@ steps:
   - id: note-revision
     capture:
       leftAt: $rancherRelease | last | [.revision, .deployedAt]
+
+  - include: builtin:shared/rancher-rollout.yaml

@@ -1,0 +1,45 @@
+//! Pipelines that were written for the first release keep loading, and its journals keep finding their steps.
+
+use super::*;
+
+const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/first-release");
+
+/// The phase, id and digest of each step that a shipped pipeline had, in order.
+fn released_steps(pipeline: &str) -> Vec<[String; 3]> {
+    let text = std::fs::read_to_string(format!("{FIXTURES}/{pipeline}-steps.txt")).unwrap();
+    text.lines().map(|line| line.split(' ').map(String::from).collect::<Vec<_>>().try_into().unwrap()).collect()
+}
+
+#[track_caller]
+fn assert_holds_released_steps(pipeline: &Pipeline) {
+    let released = released_steps(&pipeline.definition.name);
+    let present = pipeline.phases.iter().flat_map(|phase| phase.steps.iter().map(|step| [&*phase.phase, &*step.id]));
+    let kept: Vec<_> = present.filter(|[_, id]| released.iter().any(|[_, known, _]| known == id)).collect();
+    assert_eq!(kept, released.iter().map(|[phase, id, _]| [phase, id]).collect::<Vec<_>>());
+}
+
+#[test]
+fn the_released_builtin_paths_give_the_released_steps() {
+    for fixture in ["harvester-builtin", "rancher-builtin", "harvester-copy"] {
+        assert_holds_released_steps(&sound(Pipeline::load(&format!("{FIXTURES}/{fixture}"))));
+    }
+}
+
+#[test]
+fn the_shipped_pipelines_hold_the_released_steps() {
+    for name in Pipeline::shipped() {
+        assert_holds_released_steps(&sound(Pipeline::load(name)));
+    }
+}
+
+/// A resume refuses a change to the step in flight, and only preflight is begun afresh.
+#[test]
+fn a_released_run_can_be_resumed_in_any_step_after_preflight() {
+    for name in Pipeline::shipped() {
+        let pipeline = sound(Pipeline::load(name));
+        for [phase, id, digest] in released_steps(name) {
+            let is_preflight = pipeline.phases.iter().any(|known| *known.phase == *phase && known.preflight);
+            assert!(is_preflight || pipeline.step(&id).unwrap().digest() == digest, "{name}: {id} has changed");
+        }
+    }
+}
