@@ -1,5 +1,8 @@
 //! YAML as Helm and kubectl read it, within stated limits.
 
+mod message;
+mod stream;
+
 use std::fmt;
 
 use serde::de::{DeserializeOwned, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
@@ -24,7 +27,7 @@ pub struct Error {
 impl From<serde_saphyr::Error> for Error {
     fn from(error: serde_saphyr::Error) -> Self {
         let position = error.location().map(|at| (at.line() as usize, at.column() as usize));
-        Self { message: error.to_string(), position }
+        Self { message: error.render_with_formatter(&message::Plain), position }
     }
 }
 
@@ -43,9 +46,10 @@ fn options(text: &str) -> Result<serde_saphyr::Options, Error> {
     })
 }
 
-/// Parses one document.
+/// Parses one document. Empty ones before and after it are ignored.
 pub fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
-    Ok(serde_saphyr::from_str_with_options(text, options(text)?)?)
+    let options = options(text)?;
+    Ok(serde_saphyr::from_str_with_options(&stream::only_document(text)?, options)?)
 }
 
 /// Parses every document of a stream, leaving out the empty ones.
@@ -57,12 +61,20 @@ pub fn documents(text: &str) -> Result<Vec<Value>, Error> {
 pub fn verbatim(text: &str) -> Result<Value, Error> {
     let shape = parse(text)?;
     let read = |deserializer: serde_saphyr::Deserializer| Verbatim(&shape).deserialize(deserializer);
-    Ok(serde_saphyr::with_deserializer_from_str_with_options(text, options(text)?, read)?)
+    let document = stream::only_document(text)?;
+    Ok(serde_saphyr::with_deserializer_from_str_with_options(&document, options(text)?, read)?)
 }
 
 /// Writes a value as one document.
 pub fn print(value: &Value) -> String {
-    serde_saphyr::to_string(value).expect("every JSON value has a YAML form")
+    let mut text = String::new();
+    write(&mut text, value);
+    text
+}
+
+/// As [`print`], to an output that never fails.
+pub(crate) fn write(output: &mut impl fmt::Write, value: &Value) {
+    serde_saphyr::to_fmt_writer(output, value).expect("every JSON value has a YAML form");
 }
 
 /// Reads a document of a known shape again, asking for a string wherever the shape has a scalar.
@@ -138,7 +150,79 @@ mod tests {
             format!("{text}a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(", "))
         });
         for text in [format!("{}{}", "[".repeat(70), "]".repeat(70)), bomb, "#".repeat(MAX_BYTES + 1)] {
-            assert!(parse::<Value>(&text).is_err());
+            let message = parse::<Value>(&text).unwrap_err().to_string();
+            assert!(message.contains("the limit of"), "{message}");
+        }
+    }
+
+    #[test]
+    fn empty_documents_around_the_real_one_are_ignored() {
+        let before =
+            ["", "---\n", "---\n---\n", "# a\n--- # b\n...\n", "\u{feff}---\n\n---\n", "...\n%YAML 1.2\n---\n"];
+        let after = ["", "---", "---\n", "...\n", "...\n---\n...\n", "--- # end\n  # of it\n\n---\t\n"];
+        for (before, after) in before.iter().flat_map(|before| after.map(|after| (before, after))) {
+            for line_end in ["\n", "\r\n"] {
+                let file = |body: &str| format!("{before}{body}{after}").replace('\n', line_end);
+                let text = file("a: 1.10\nb: |\n  ---\n");
+                assert_eq!(parse::<Value>(&text).unwrap(), json!({"a": 1.1, "b": "---\n"}), "{text:?}");
+                assert_eq!(verbatim(&text).unwrap(), json!({"a": "1.10", "b": "---\n"}), "{text:?}");
+
+                let (line, _) = parse::<Value>(&file("a: 1\na: 2\n")).unwrap_err().position.unwrap();
+                assert_eq!(line, before.lines().count() + 2, "{text:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_text_of_only_empty_documents_is_null() {
+        for text in ["", "---", "---\n---\n", "# a\n...\n---\n# b\n"] {
+            assert_eq!(verbatim(text).unwrap(), Value::Null, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_second_real_document_is_refused_with_its_line() {
+        for (text, line) in [("a: 1\n---\n---\n# c\nb: 2", 5), ("a: 1\r\n--- [b]", 2), ("--- a\n...\nb: 2\n", 3)] {
+            let error = parse::<Value>(text).unwrap_err();
+            assert_eq!(error.to_string(), format!("expected one YAML document, but a second begins at line {line}"));
+            assert_eq!(error.position, Some((line, 1)));
+        }
+    }
+
+    #[test]
+    fn an_error_names_neither_a_value_nor_the_parsers_interface() {
+        #[derive(Debug, serde::Deserialize)]
+        enum Choice {
+            Yes,
+        }
+        #[derive(Debug, serde::Deserialize)]
+        #[expect(dead_code)]
+        struct Typed {
+            number: Option<std::num::NonZeroU8>,
+            choice: Option<Choice>,
+            names: Option<Vec<String>>,
+            #[serde(flatten)]
+            others: std::collections::BTreeMap<String, bool>,
+        }
+        for text in [
+            "number: hunter2",
+            "choice: !hunter2 Yes",
+            "names: hunter2",
+            "names: [~]",
+            "names: [!!binary /w==]",
+            "names: [*hunter2]",
+            "names: [\"hunter2]",
+            "names: [!hunter2!x y]",
+            "other: hunter2",
+            "other: 2222",
+            "other: \"x, expected hunter2\"",
+            "a: true\na: hunter2",
+            "<<: hunter2",
+        ] {
+            let message = parse::<Typed>(text).unwrap_err().to_string();
+            for word in ["hunter2", "2222", "Option", "Policy", "from_str", "deserialize"] {
+                assert!(!message.contains(word), "{text}: {message}");
+            }
         }
     }
 }
