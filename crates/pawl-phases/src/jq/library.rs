@@ -11,7 +11,6 @@ use super::{Kind, Program, natives, syntax};
 use crate::problem::unknown;
 
 const MAX_EXPRESSION_BYTES: usize = 16 << 10;
-const COUNTED_RANGE: &str = "def range($from; $to; $by): pawl_range($from; $to; $by) | pawl_tick;";
 const MAIN: &str = "pawl_main";
 
 /// A fault in jq text. `at` is the slice of that text where it lies.
@@ -36,28 +35,27 @@ impl<'s> Library<'s> {
     /// jq's own functions.
     pub(crate) fn standard() -> Self {
         let mut library = Self { defs: Vec::new(), by_name: HashMap::new() };
-        let range = jaq_core::load::parse(COUNTED_RANGE, |parser| parser.defs()).into_iter().flatten();
-        for def in range.chain(jaq_core::defs()).chain(jaq_std::defs()).chain(jaq_json::defs()) {
+        let guarded = jaq_core::load::parse(natives::GUARDED_DEFINITIONS, |parser| parser.defs()).into_iter().flatten();
+        for def in guarded.chain(jaq_core::defs()).chain(jaq_std::defs()).chain(jaq_json::defs()) {
             if !natives::REMOVED.contains(&def.name) {
-                library.define(def).ok();
+                library.define(def);
             }
         }
         library
     }
 
-    fn define(&mut self, mut def: Def<&'s str>) -> Result<(), Mistake<'s>> {
+    fn define(&mut self, mut def: Def<&'s str>) {
         let name = def.name;
-        let calls = syntax::prepare(&mut def, name)?.calls;
+        let calls = syntax::prepare(&mut def).names();
         self.by_name.entry(name).or_default().push(self.defs.len());
         self.defs.push((def, calls));
-        Ok(())
     }
 
     /// Adds a file of definitions. They see their arguments and earlier functions, and no variable of a step.
     pub(crate) fn extend(&mut self, text: &'s str) -> Result<(), Vec<Mistake<'s>>> {
         let known = self.defs.len();
-        for def in syntax::parse(text, |parser| parser.defs()).map_err(|mistake| vec![mistake])? {
-            self.define(def).map_err(|mistake| vec![mistake])?;
+        for def in syntax::definitions(text).map_err(|mistake| vec![mistake])? {
+            self.define(def);
         }
         let main = Def { name: MAIN, args: Vec::new(), body: Term::Id };
         let defs = self.needed(self.defs[known..].iter().map(|(def, _)| def.name).collect()).chain([main]);
@@ -75,7 +73,7 @@ impl<'s> Library<'s> {
             let message = format!("the expression is longer than the limit of {} KiB", MAX_EXPRESSION_BYTES >> 10);
             return Err(vec![Mistake::new(text, message)]);
         }
-        let term = syntax::parse(text, |parser| parser.term()).map_err(|mistake| vec![mistake])?;
+        let term = syntax::expression(text).map_err(|mistake| vec![mistake])?;
         let compile = |term| self.compile_term(text, term, variables, inputs);
         let mut program = compile(term.clone())?;
         if let Term::BinOp(left, BinaryOp::Cmp(Cmp::Eq), right) = term {
@@ -92,8 +90,8 @@ impl<'s> Library<'s> {
         inputs: &[&str],
     ) -> Result<Program, Vec<Mistake<'s>>> {
         let mut main = Def { name: MAIN, args: Vec::new(), body };
-        let uses = syntax::prepare(&mut main, text).map_err(|mistake| vec![mistake])?;
-        let defs = || self.needed(uses.calls.clone()).chain([main.clone()]);
+        let uses = syntax::prepare(&mut main);
+        let defs = || self.needed(uses.names()).chain([main.clone()]);
         let strange = uses.inputs.iter().filter(|name| !inputs.contains(name));
         let mut mistakes: Vec<_> = strange.map(|name| Mistake::new(name, unknown("input", name, inputs))).collect();
 

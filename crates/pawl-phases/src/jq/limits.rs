@@ -1,22 +1,34 @@
-//! The limit on an expression's work.
+//! The limits of an expression, and the meter that ends one that passes them.
 //!
-//! jq loops only by recursion and by `range`. The library makes both call [`tick`], which counts steps and measures
-//! the stack. Counting, unlike a timer, refuses the same expressions on every machine.
+//! The interpreter calls [`spend`] for every term that it evaluates, and each operation on a value calls it for what it
+//! copies or reads. A step is about the work of evaluating one term. Counting, unlike a timer, refuses the same
+//! expressions on every machine.
+//!
+//! jaq can neither be cancelled nor fail in a comparison, so [`Limit::stop`] unwinds to [`metered`]. That is also why
+//! `try` cannot catch a limit.
 
 use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::RunError;
 
 /// The most levels of lists and objects that a result may have.
 pub const MAX_DEPTH: usize = 100;
-const MAX_STEPS: u32 = 1_000_000;
-const MAX_STACK_BYTES: usize = 1 << 20;
-
-thread_local! {
-    static STEPS: Cell<u32> = const { Cell::new(0) };
-    static STACK_BASE: Cell<usize> = const { Cell::new(0) };
-}
+/// The most levels of a value on the way to a result, and the most keys of a path.
+pub(super) const MAX_WORKING_DEPTH: u16 = 500;
+/// The largest string, result or printed value.
+pub(super) const MAX_BYTES: usize = 64 << 20;
+/// The most entries of one list or object.
+pub(super) const MAX_ENTRIES: usize = 4 << 20;
+/// The most matches and groups that one search by a regular expression may find.
+pub(super) const MAX_MATCHES: usize = 1_000_000;
+pub(super) const MAX_SEARCH_SECONDS: u64 = 5;
+pub(super) const MAX_DIGITS: usize = 20_000;
+const MAX_ROUNDS: u32 = 1_000_000;
+/// Leaves room, in a thread of 2 MiB, to print or drop the deepest value.
+const MAX_STACK_BYTES: usize = 1280 << 10;
+const STEPS_BETWEEN_CHECKS: usize = 1 << 16;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -25,27 +37,149 @@ pub fn interrupt() {
     INTERRUPTED.store(true, Ordering::Relaxed);
 }
 
+/// What one run of an expression may use.
+#[derive(Clone, Copy)]
+pub(super) struct Budget {
+    pub(super) steps: usize,
+    pub(super) memory_bytes: usize,
+    pub(super) interrupted: &'static AtomicBool,
+}
+
+impl Budget {
+    pub(super) const STANDARD: Self = Self { steps: 100_000_000, memory_bytes: 512 << 20, interrupted: &INTERRUPTED };
+}
+
+/// A limit that an expression has passed.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(super) enum Limit {
+    #[error("it passed the limit of {0} steps of work")]
+    Steps(usize),
+    #[error("it passed the limit of {MAX_ROUNDS} rounds of `range` or recursion")]
+    Rounds,
+    #[error("it recursed deeper than the limit of {} KiB of stack", MAX_STACK_BYTES >> 10)]
+    Stack,
+    #[error("it took more memory than the limit of {} MiB", .0 >> 20)]
+    Memory(usize),
+    #[error("a value is larger than the limit of {} MiB", MAX_BYTES >> 20)]
+    Size,
+    #[error("a value has more entries than the limit of {MAX_ENTRIES}")]
+    Entries,
+    #[error("a regular expression has more matches than the limit of {MAX_MATCHES}")]
+    Matches,
+    #[error("a regular expression searched for longer than the limit of {MAX_SEARCH_SECONDS} s")]
+    SearchTime,
+    #[error("a number has more digits than the limit of {MAX_DIGITS}")]
+    Digits,
+    #[error("a value or a path nests deeper than the limit of {MAX_WORKING_DEPTH} levels")]
+    WorkingDepth,
+    #[error("the result nests deeper than the limit of {MAX_DEPTH} levels")]
+    ResultDepth,
+}
+
+impl Limit {
+    /// Ends the expression. Only for code that runs under [`metered`].
+    #[cold]
+    pub(super) fn stop(self) -> ! {
+        unwind(self.into())
+    }
+
+    pub(super) fn stop_if(self, passed: bool) {
+        if passed {
+            self.stop();
+        }
+    }
+}
+
+impl From<Limit> for RunError {
+    fn from(limit: Limit) -> Self {
+        Self::Failed(limit.to_string())
+    }
+}
+
+fn unwind(error: RunError) -> ! {
+    // Unlike `panic!`, this prints nothing.
+    panic::resume_unwind(Box::new(error))
+}
+
+thread_local! {
+    static BUDGET: Cell<Budget> = const { Cell::new(Budget::STANDARD) };
+    static STEPS: Cell<usize> = const { Cell::new(0) };
+    static NEXT_CHECK: Cell<usize> = const { Cell::new(0) };
+    static ROUNDS: Cell<u32> = const { Cell::new(0) };
+    static STACK_BASE: Cell<usize> = const { Cell::new(0) };
+    /// The process's memory at the first check, which most expressions never reach.
+    static MEMORY_BASE: Cell<Option<usize>> = const { Cell::new(None) };
+}
+
+/// Does `work`, unless it passes a limit or is interrupted.
+pub(super) fn metered<T>(budget: Budget, work: impl FnOnce() -> Result<T, RunError>) -> Result<T, RunError> {
+    if budget.interrupted.load(Ordering::Relaxed) {
+        return Err(RunError::Interrupted);
+    }
+    BUDGET.set(budget);
+    STEPS.set(0);
+    NEXT_CHECK.set(STEPS_BETWEEN_CHECKS);
+    ROUNDS.set(0);
+    STACK_BASE.set(stack_position());
+    MEMORY_BASE.set(None);
+    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|cause| match cause.downcast::<RunError>() {
+        Ok(error) => Err(*error),
+        Err(_) => Err(RunError::Failed("the jq interpreter failed on it".into())),
+    })
+}
+
+/// Counts work, if possible before it is done.
+#[inline]
+pub(super) fn spend(steps: usize) {
+    let spent = STEPS.get().saturating_add(steps);
+    STEPS.set(spent);
+    if spent > NEXT_CHECK.get() {
+        check(spent);
+    }
+}
+
+/// Counts one step of something that may recurse.
+#[inline]
+pub(super) fn descend() {
+    Limit::Stack.stop_if(STACK_BASE.get().abs_diff(stack_position()) > MAX_STACK_BYTES);
+    spend(1);
+}
+
+/// Counts one round of `range` or recursion. Only these can be endless, so a lower limit ends them sooner.
+pub(super) fn count_round() {
+    ROUNDS.set(ROUNDS.get() + 1);
+    Limit::Rounds.stop_if(ROUNDS.get() > MAX_ROUNDS);
+}
+
+pub(super) fn stop_if_interrupted() {
+    if BUDGET.get().interrupted.load(Ordering::Relaxed) {
+        unwind(RunError::Interrupted);
+    }
+}
+
+#[cold]
+fn check(spent: usize) {
+    stop_if_interrupted();
+    let budget = BUDGET.get();
+    Limit::Steps(budget.steps).stop_if(spent > budget.steps);
+    NEXT_CHECK.set(budget.steps.min(spent + STEPS_BETWEEN_CHECKS));
+
+    // Steps cannot tell a copy that is kept from one that is freed, so memory is measured.
+    if let Some(resident) = resident_bytes() {
+        let base = MEMORY_BASE.get().unwrap_or(resident);
+        MEMORY_BASE.set(Some(base));
+        Limit::Memory(budget.memory_bytes).stop_if(resident > base + budget.memory_bytes);
+    }
+}
+
+#[inline]
 fn stack_position() -> usize {
     let marker = 0u8;
     std::ptr::from_ref(std::hint::black_box(&marker)).addr()
 }
 
-/// Counts one step, and tells whether the program may go on. Once it may not, no later step may, so `try` cannot help.
-pub(super) fn tick() -> bool {
-    let too_deep = STACK_BASE.get().abs_diff(stack_position()) > MAX_STACK_BYTES;
-    STEPS.set(if too_deep { u32::MAX } else { STEPS.get().saturating_add(1) });
-    STEPS.get() <= MAX_STEPS && !INTERRUPTED.load(Ordering::Relaxed)
-}
-
-pub(super) fn metered<T>(work: impl FnOnce() -> T) -> Result<T, RunError> {
-    STEPS.set(0);
-    STACK_BASE.set(stack_position());
-    let result = work();
-    if INTERRUPTED.load(Ordering::Relaxed) {
-        return Err(RunError::Interrupted);
-    }
-    if STEPS.get() > MAX_STEPS {
-        return Err(RunError::Failed(format!("it passed the limit of {MAX_STEPS} loop steps, or recursed too deeply")));
-    }
-    Ok(result)
+fn resident_bytes() -> Option<usize> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let kibibytes = status.split_once("VmRSS:")?.1.split_whitespace().next()?;
+    Some(kibibytes.parse::<usize>().ok()? << 10)
 }

@@ -1,19 +1,21 @@
-//! jq programs: compiled once at load, then run with a limit on their work.
+//! jq programs: compiled once at load, then run within limits on their work and on their values.
 
+mod cost;
 mod data;
+mod interpreter;
 mod library;
 mod limits;
 mod natives;
+mod size;
 mod syntax;
+mod value;
 
 pub use data::Data;
-use jaq_core::data::JustLut;
-use jaq_core::{Ctx, Vars};
-use jaq_json::Val;
+use interpreter::{Kind, MeteredTerms};
+use jaq_core::{Ctx, ValT, Vars};
 pub(crate) use library::{Library, Mistake};
+use limits::{Budget, Limit};
 pub use limits::{MAX_DEPTH, interrupt};
-
-type Kind = JustLut<Val>;
 
 /// Why a program gave no result.
 #[derive(Debug, thiserror::Error)]
@@ -52,18 +54,31 @@ impl Program {
         self.sides.as_deref()
     }
 
-    /// Gives every output.
+    /// Gives every output. Together they are at most 64 MiB.
     pub fn run(&self, input: &Data, variables: Vec<Data>) -> Result<Vec<Data>, RunError> {
-        let context = Ctx::<Kind>::new(&self.filter.lut, Vars::new(variables.into_iter().map(|data| data.0)));
-        let outputs = || self.filter.id.run((context, input.0.clone())).map(jaq_core::unwrap_valr).collect();
-        let outputs: Result<Vec<Val>, _> = limits::metered(outputs)?;
-        outputs.map(|values| values.into_iter().map(Data).collect()).map_err(explain)
+        self.run_within(Budget::STANDARD, input, variables)
+    }
+
+    fn run_within(&self, budget: Budget, input: &Data, variables: Vec<Data>) -> Result<Vec<Data>, RunError> {
+        let variables = Vars::new(variables.into_iter().map(|data| data.0));
+        let context = Ctx::<Kind>::new(MeteredTerms(&self.filter.lut), variables);
+        limits::metered(budget, || {
+            let (mut outputs, mut bytes) = (Vec::new(), 0);
+            for output in self.filter.id.run((context, input.0.clone())) {
+                let output = jaq_core::unwrap_valr(output).map_err(explain)?;
+                bytes += cost::read_whole(&output.val).bytes;
+                Limit::Size.stop_if(bytes > limits::MAX_BYTES);
+                outputs.push(Data(output));
+            }
+            Ok(outputs)
+        })
     }
 }
 
-fn explain(error: jaq_core::Error<Val>) -> RunError {
-    let text = Data(error.clone().into_val()).to_string();
-    if error == jaq_core::Error::new(error.clone().into_val()) {
+fn explain(error: value::Error) -> RunError {
+    let value = error.clone().into_val();
+    let text = Data(value.clone().into_string()).to_string();
+    if error == value::Error::new(value) {
         return RunError::Raised(text);
     }
     let hint = " (under a parent that may be missing, use put(path; value), drop(path) or .[]?)";

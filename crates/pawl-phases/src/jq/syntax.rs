@@ -8,8 +8,49 @@ use super::Mistake;
 
 const MAX_BRACKETS: usize = 64;
 const MAX_DEPTH: usize = 256;
+/// More than the lexer and the parser take for text that nests at every byte.
+const STACK_FOR_A_BYTE: usize = 2 << 10;
+const BASE_STACK_BYTES: usize = 1 << 20;
 
-pub(super) fn parse<'s, T: Default>(
+pub(super) fn expression(text: &str) -> Result<Term<&str>, Mistake<'_>> {
+    with_room_to_parse(text, || {
+        let term = parse(text, |parser| parser.term())?;
+        refuse_too_deep(&term, text)?;
+        Ok(term)
+    })
+}
+
+pub(super) fn definitions(text: &str) -> Result<Vec<Def<&str>>, Mistake<'_>> {
+    with_room_to_parse(text, || {
+        let defs = parse(text, |parser| parser.defs())?;
+        defs.iter().try_for_each(|def| refuse_too_deep(&def.body, def.name))?;
+        Ok(defs)
+    })
+}
+
+/// jaq's parser recurses without a limit, so it gets a stack that no text of this length can exhaust.
+fn with_room_to_parse<'s, T: Send>(
+    text: &'s str,
+    parse: impl FnOnce() -> Result<T, Mistake<'s>> + Send,
+) -> Result<T, Mistake<'s>> {
+    std::thread::scope(|scope| {
+        let thread = std::thread::Builder::new().stack_size(BASE_STACK_BYTES + text.len() * STACK_FOR_A_BYTE);
+        let parser = thread.spawn_scoped(scope, parse);
+        let parser = parser.map_err(|error| Mistake::new(text, format!("no room to parse it: {error}")))?;
+        parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+fn refuse_too_deep<'s>(term: &Term<&'s str>, at: &'s str) -> Result<(), Mistake<'s>> {
+    let mut uses = Uses::default();
+    uses.term(&mut term.clone(), 0);
+    if uses.too_deep {
+        return Err(Mistake::new(at, format!("the expression nests deeper than the limit of {MAX_DEPTH}")));
+    }
+    Ok(())
+}
+
+fn parse<'s, T: Default>(
     text: &'s str,
     what: impl for<'t> FnOnce(&mut Parser<'s, 't>) -> parse::Result<'s, 't, T>,
 ) -> Result<T, Mistake<'s>> {
@@ -30,30 +71,44 @@ pub(super) fn parse<'s, T: Default>(
 /// What a piece of jq refers to.
 #[derive(Default)]
 pub(super) struct Uses<'s> {
-    pub(super) calls: Vec<&'s str>,
+    /// Each call's name and number of arguments.
+    calls: Vec<(&'s str, usize)>,
     /// Each `name` of `$inputs.name`.
     pub(super) inputs: Vec<&'s str>,
     too_deep: bool,
 }
 
 /// Lists what a definition uses, and makes each recursive function in it count its calls.
-pub(super) fn prepare<'s>(def: &mut Def<&'s str>, at: &'s str) -> Result<Uses<'s>, Mistake<'s>> {
+pub(super) fn prepare<'s>(def: &mut Def<&'s str>) -> Uses<'s> {
     let mut uses = Uses::default();
     uses.definition(def, 0);
-    if uses.too_deep {
-        return Err(Mistake::new(at, format!("the expression nests deeper than the limit of {MAX_DEPTH}")));
+    uses
+}
+
+/// Makes a recursive function count its calls.
+fn count_rounds(def: &mut Def<&str>) {
+    let mut body = std::mem::take(&mut def.body);
+    if def.args.iter().any(|argument| !argument.starts_with('$')) {
+        // Each call's filter arguments keep those of the call before alive, and jaq frees that chain by recursion.
+        // `body | .` has no tail call, so the limit on the stack keeps the chain short.
+        body = Term::BinOp(body.into(), BinaryOp::Pipe(None), Term::Id.into());
     }
-    Ok(uses)
+    // `pawl_round as $_ | body` leaves paths and tail calls as they were.
+    let round = Term::Call("pawl_round", Vec::new());
+    def.body = Term::BinOp(round.into(), BinaryOp::Pipe(Some(Pattern::Var("$pawl_round"))), body.into());
 }
 
 impl<'s> Uses<'s> {
+    /// The names of the functions that it calls.
+    pub(super) fn names(&self) -> Vec<&'s str> {
+        self.calls.iter().map(|(name, _)| *name).collect()
+    }
+
     fn definition(&mut self, def: &mut Def<&'s str>, depth: usize) {
         let first = self.calls.len();
         self.term(&mut def.body, depth);
-        if self.calls[first..].contains(&def.name) {
-            // `pawl_tick as $_ | body` leaves paths and tail calls as they were.
-            let (tick, body) = (Term::Call("pawl_tick", Vec::new()), std::mem::take(&mut def.body));
-            def.body = Term::BinOp(tick.into(), BinaryOp::Pipe(Some(Pattern::Var("$pawl_tick"))), body.into());
+        if self.calls[first..].contains(&(def.name, def.args.len())) {
+            count_rounds(def);
         }
     }
 
@@ -66,7 +121,7 @@ impl<'s> Uses<'s> {
         match term {
             Term::Id | Term::Recurse | Term::Num(_) | Term::Break(_) | Term::Var(_) => {}
             Term::Str(format, parts) => {
-                self.calls.extend(*format);
+                self.calls.extend(format.map(|name| (name, 0)));
                 children.extend(parts.iter_mut().filter_map(|part| match part {
                     StrPart::Term(term) => Some(term),
                     _ => None,
@@ -94,7 +149,8 @@ impl<'s> Uses<'s> {
                 children.push(body);
             }
             Term::Call(name, arguments) => {
-                self.calls.push(name);
+                self.calls.push((name, arguments.len()));
+                self.too_deep |= arguments.len() > MAX_DEPTH;
                 children.extend(arguments);
             }
             Term::Path(head, path) => {
@@ -103,6 +159,8 @@ impl<'s> Uses<'s> {
                 {
                     self.inputs.push(name);
                 }
+                // jaq recurses once for each key of a path, as it does for each argument of a call.
+                self.too_deep |= path.0.len() > MAX_DEPTH;
                 children.push(head);
                 for (part, _) in &mut path.0 {
                     match part {
