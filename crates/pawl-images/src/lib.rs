@@ -10,6 +10,7 @@ mod error;
 mod event;
 mod extract;
 mod needs;
+pub mod network;
 mod preload;
 mod repository;
 mod verify;

@@ -17,6 +17,7 @@ use tokio::io::AsyncSeekExt;
 use tokio_util::io::ReaderStream;
 
 use crate::Error;
+use crate::network::{self, Proxies};
 
 const TEXT_LIMIT: usize = 1 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -115,15 +116,8 @@ impl Repository {
     }
 
     async fn request(&self, method: Method, url: &Url, offset: u64) -> Result<Response, Error> {
-        // The only failure is that a provider is installed already.
-        #[expect(deprecated, reason = "kube uses ring, and a second provider would be a second TLS library")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let mut client = reqwest::Client::builder();
-        if url.scheme() == "http" {
-            // Plain HTTP must work in an image that has no certificate store.
-            client = client.tls_certs_only([]);
-        }
-        let mut request = client.build().map_err(|error| self.network(error))?.request(method, url.clone());
+        let client = network::client_for(url)?.build().map_err(|error| self.network(error))?;
+        let mut request = client.request(method, url.clone());
         if offset > 0 {
             request = request.header(RANGE, format!("bytes={offset}-"));
         }
@@ -135,9 +129,12 @@ impl Repository {
     }
 
     fn network(&self, error: reqwest::Error) -> Error {
-        let error = error.without_url();
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Error::Network { location: self.to_string(), cause: causes.last().unwrap_or(&error).to_string() }
+        let proxy = match &self.0 {
+            Place::Web(url) => Proxies::from_environment().for_url(url).ok().flatten(),
+            Place::Disk(_) => None,
+        };
+        let route = proxy.map(|proxy| format!(" (through the proxy {proxy})")).unwrap_or_default();
+        Error::Network { location: self.to_string(), cause: format!("{}{route}", network::cause_of(error)) }
     }
 }
 
