@@ -14,4 +14,5 @@ mod rancher;
 mod sandbox;
 mod secrets;
 mod steps;
+mod terminal;
 mod waits;

@@ -38,7 +38,7 @@ async fn a_diagnosis_reaches_the_log_the_journal_an_event_and_the_termination_lo
     let last_words = ["step gate: gave up after 1s", "configmaps default/gate [open]", r#"observed "ajar""#];
     for text in [&outcome.stderr, &fs::read_to_string(&log)?] {
         assert_says(text, &last_words);
-        assert_says(text, &["next: `pawl run"]);
+        assert_says(text, &["next: to resume here", "pawl run "]);
     }
     assert_says(event_with(&trial, "Stopped", "gave up").await?.text("/message"), &last_words);
     assert_eq!(status(&trial).await?["failure"]["step"], "gate");

@@ -1,9 +1,16 @@
 //! The command line.
 
-use clap::{Parser, Subcommand};
+use std::ffi::OsString;
+use std::process::ExitCode;
 
-use crate::commands::{images, job, order, run, status};
-use crate::context::Context;
+use clap::error::ContextValue;
+use clap::{Parser, Subcommand};
+use pawl_engine::Reason;
+
+use crate::commands::{images, job, order, plan, run, status};
+use crate::context::GlobalOptions;
+use crate::output::{self, Line};
+use crate::recorded::Recorded;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -24,7 +31,7 @@ pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
     #[command(flatten)]
-    pub(crate) context: Context,
+    pub(crate) options: Recorded<GlobalOptions>,
 }
 
 #[derive(Subcommand)]
@@ -33,13 +40,15 @@ pub(crate) enum Command {
     #[command(
         after_help = "Examples:\n  pawl run harvester --set upgrade=hvst-upgrade-abcde --until quiesce\n  pawl run ./my-phases"
     )]
-    Run(run::Arguments),
+    Run(Recorded<run::Arguments>),
     /// Show what a run would do, and store nothing
-    #[command(after_help = "Example:\n  pawl plan harvester --set repository=/mnt/iso")]
-    Plan(run::Selection),
+    #[command(
+        after_help = "Examples:\n  pawl plan harvester --set repository=/mnt/iso\n  pawl plan rancher -f inputs.yaml --summary -o markdown"
+    )]
+    Plan(Recorded<plan::Arguments>),
     /// Run only the pre-checks, and store nothing
     #[command(after_help = "Example:\n  pawl check rancher --set chart=rancher-2.15.0.tgz")]
-    Check(run::Selection),
+    Check(Recorded<run::Selection>),
     /// Show runs: their steps, holder, diagnosis, and what is still paused
     Status(status::Arguments),
     /// Have a step tried again; a write that is in doubt is computed afresh
@@ -55,7 +64,7 @@ pub(crate) enum Command {
     },
     /// Print a Job that runs a pipeline, with its RBAC
     #[command(after_help = "Example:\n  pawl job rancher --image IMAGE --set chart=URL | kubectl apply -f -")]
-    Job(job::Arguments),
+    Job(Box<job::Arguments>),
     /// Check an image bundle, or load it onto a node
     #[command(subcommand)]
     Images(images::Images),
@@ -63,4 +72,58 @@ pub(crate) enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of pipeline and phase files
     Schema,
+}
+
+impl Cli {
+    /// Reads the command line, or prints the help or the complaint and gives the exit code.
+    pub(crate) fn read(arguments: Vec<OsString>) -> Result<Self, ExitCode> {
+        let mut error = match Self::try_parse_from(arguments) {
+            Ok(cli) => return Ok(cli),
+            Err(error) => error,
+        };
+        if !error.use_stderr() {
+            error.print().ok();
+            return Err(ExitCode::SUCCESS);
+        }
+        // The complaint quotes what was typed, whose line breaks must not pass for the complaint's own.
+        let escape = |(kind, value): (_, &ContextValue)| match value {
+            ContextValue::String(text) => Some((kind, ContextValue::String(Line::new(text).to_string()))),
+            ContextValue::StyledStrs(tips) => Some((
+                kind,
+                ContextValue::StyledStrs(tips.iter().map(|tip| Line::new(tip).to_string().into()).collect()),
+            )),
+            _ => None,
+        };
+        for (kind, value) in error.context().filter_map(escape).collect::<Vec<_>>() {
+            error.insert(kind, value);
+        }
+        error.render().to_string().lines().for_each(|line| output::print_error(&line.into()));
+        Err(Reason::BadInput.exit_code().into())
+    }
+}
+
+impl Command {
+    /// Whether it runs a pipeline for real.
+    pub(crate) fn is_run(&self) -> bool {
+        matches!(self, Self::Run(run) if !run.dry_run)
+    }
+
+    /// Whether its result is a plan, or the checks of one.
+    pub(crate) fn is_preview(&self) -> bool {
+        match self {
+            Self::Plan(_) | Self::Check(_) => true,
+            Self::Run(run) => run.dry_run,
+            Self::Abort(abort) => abort.dry_run,
+            _ => false,
+        }
+    }
+
+    /// Whether its point is what it does, and not what it prints. Such a command ends even if nobody reads.
+    pub(crate) fn makes_changes(&self) -> bool {
+        let can_change = matches!(
+            self,
+            Self::Run(_) | Self::Retry(_) | Self::Skip(_) | Self::Abort(_) | Self::Images(images::Images::Preload(_))
+        );
+        can_change && !self.is_preview()
+    }
 }

@@ -1,34 +1,46 @@
 //! The options that every command shares, and the connection that they describe.
 
 use std::path::PathBuf;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use pawl_engine::{Event, Link, Reason, Settings};
+use pawl_engine::{Event, Link, Settings};
 use pawl_phases::model::duration;
-use tokio::signal::unix::{SignalKind, signal};
+
+use crate::connection::{self, Connection};
+use crate::next::NextCommands;
+use crate::output;
+use crate::recorded::Recorded;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
-pub(crate) struct Context {
+pub(crate) struct GlobalOptions {
     /// The kubeconfig file. Default: KUBECONFIG, ~/.kube/config, or the pod's service account
     #[arg(long, global = true, value_name = "FILE")]
     pub(crate) kubeconfig: Option<PathBuf>,
     /// The kubeconfig context
     #[arg(long, global = true, value_name = "NAME")]
     pub(crate) context: Option<String>,
-    /// The form of the results
-    #[arg(long = "output", short = 'o', global = true, value_name = "FORM", default_value = "text", action = clap::ArgAction::Set,
-        value_parser = PossibleValuesParser::new(["text", "json"]).map(|form| form == "json"))]
-    pub(crate) json: bool,
+    /// The form of the results. Markdown is for plans and checks
+    #[arg(long, short, global = true, value_name = "FORM", default_value = "text")]
+    pub(crate) output: Form,
+    /// Certificates, in PEM form, to trust beside the system's when reading a repository
+    #[arg(long, global = true, env = "PAWL_REPOSITORY_CA", value_name = "FILE")]
+    pub(crate) repository_ca: Option<PathBuf>,
     /// Caps every wait and every retry loop
     #[arg(long, global = true, env = "PAWL_MAX_WAIT", value_name = "DURATION", value_parser = duration)]
-    max_wait: Option<Duration>,
+    pub(crate) max_wait: Option<Duration>,
     /// How long a journal must stay unchanged before it is taken from its holder
     #[arg(long, global = true, env = "PAWL_TAKEOVER_AFTER", value_name = "DURATION", default_value = "15s", value_parser = takeover)]
     takeover_after: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub(crate) enum Form {
+    Text,
+    Json,
+    Markdown,
 }
 
 fn takeover(text: &str) -> Result<Duration, String> {
@@ -37,45 +49,51 @@ fn takeover(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "it must be at least 100ms".into())
 }
 
+/// What every command is given beside its own arguments.
+pub(crate) struct Context {
+    pub(crate) options: Recorded<GlobalOptions>,
+    pub(crate) next: Rc<NextCommands>,
+}
+
 impl Context {
+    pub(crate) fn new(options: Recorded<GlobalOptions>) -> Self {
+        Self { options, next: Rc::default() }
+    }
+
+    pub(crate) fn wants_json(&self) -> bool {
+        self.options.output == Form::Json
+    }
+
+    /// Finds the cluster, and says which it is. Every command that acts on one comes through here.
     async fn config(&self) -> anyhow::Result<kube::Config> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = async {
-            anyhow::Ok(match (&self.kubeconfig, &self.context) {
-                (Some(path), _) => kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-                (None, Some(_)) => kube::Config::from_kubeconfig(&options).await?,
-                (None, None) => kube::Config::infer().await?,
-            })
-        };
-        config.await.context("cannot find the cluster")
+        let kubeconfig = self.options.kubeconfig.as_deref();
+        let found = Connection::find(kubeconfig, self.options.context.as_deref()).await;
+        let Connection { config, context, description } = found.context("cannot find the cluster")?;
+        output::log::always(tracing::Level::INFO, &description);
+        if let Some(context) = context {
+            let files = kubeconfig.map_or_else(connection::listed_files, |file| vec![file.into()]);
+            self.next.set_cluster(files, context);
+        }
+        Ok(config)
     }
 
     pub(crate) async fn client(&self) -> anyhow::Result<kube::Client> {
-        Ok(self.config().await?.try_into()?)
+        kube::Client::try_from(self.config().await?).map_err(|error| connection::about_client(error.into()))
     }
 
     pub(crate) async fn link(&self, listener: impl Fn(Event) + 'static) -> anyhow::Result<Link> {
         // In a pod, HOSTNAME is the pod's name.
         let host =
             std::env::var("HOSTNAME").unwrap_or_else(|_| rustix::system::uname().nodename().to_string_lossy().into());
+        let config = self.config().await?;
         let settings = Settings {
             holder: format!("{host} (pid {})", std::process::id()),
-            takeover_after: self.takeover_after,
-            max_wait: self.max_wait,
-            kubeconfig: self.kubeconfig.clone(),
-            context: self.context.clone(),
+            takeover_after: self.options.takeover_after,
+            max_wait: self.options.max_wait,
+            kubeconfig: self.options.kubeconfig.clone(),
+            // Helm must stay on this cluster even if someone changes the current context meanwhile.
+            context: self.next.context(),
         };
-        Link::new(self.config().await?, settings, listener).context("cannot set up the connection to the cluster")
+        Link::new(config, settings, listener).map_err(connection::about_client)
     }
-}
-
-/// Ends at SIGTERM or SIGINT. The handlers are installed at once, since PID 1 ignores a signal that has none.
-pub(crate) fn interruption() -> anyhow::Result<impl Future<Output = Reason>> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    Ok(async move {
-        tokio::select! {
-            _ = terminate.recv() => Reason::Terminated,
-            _ = interrupt.recv() => Reason::Interrupted,
-        }
-    })
 }

@@ -1,18 +1,27 @@
 //! The `pawl` command.
 
+// These macros panic when their reader has gone, and escape nothing. `output` has the exits.
+#![deny(clippy::print_stdout, clippy::print_stderr)]
+
 mod cli;
 mod commands;
+mod connection;
 mod context;
 mod display;
 mod ending;
+mod environment;
+mod inputs;
+mod next;
+mod notify;
+mod output;
+mod recorded;
+mod signals;
 
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
-
-use self::cli::Cli;
+use self::cli::{Cli, Command};
 use self::context::Context;
 
 /// Harvester's Job runs this command with no arguments, and its failure is final.
@@ -23,15 +32,31 @@ fn main() -> ExitCode {
     if arguments.first().is_some_and(|program| Path::new(program).ends_with(SCRIPT.0)) {
         arguments.splice(..1, SCRIPT.1.iter().map(OsString::from));
     }
-    let Cli { command, context } = Cli::parse_from(arguments);
-    display::start_logging();
-    let ending = ending::Ending::of(&command, &context);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.map_err(anyhow::Error::from).and_then(|runtime| {
-        let outcome = runtime.block_on(commands::run(command, &context));
-        // A download that is stuck in a blocking read must not delay the exit.
-        runtime.shutdown_background();
-        outcome
-    });
-    outcome.unwrap_or_else(|error| ending.report(error))
+    let code = match Cli::read(arguments) {
+        Ok(Cli { command, options }) => perform(&command, &Context::new(options)),
+        Err(code) => code,
+    };
+    output::flush();
+    code
+}
+
+fn perform(command: &Command, context: &Context) -> ExitCode {
+    environment::prepare();
+    output::log::start();
+    let outcome = run_to_its_end(command, context);
+    let code = outcome.map_or_else(|error| ending::report(error, command, context), |()| ExitCode::SUCCESS);
+    if command.makes_changes() {
+        return code;
+    }
+    output::await_reader();
+    signals::received().map_or(code, |reason| reason.exit_code().into())
+}
+
+fn run_to_its_end(command: &Command, context: &Context) -> anyhow::Result<()> {
+    signals::listen()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(commands::run(command, context));
+    // A download that is stuck in a blocking read must not delay the exit.
+    runtime.shutdown_background();
+    outcome
 }

@@ -3,13 +3,14 @@
 mod meter;
 mod preload;
 
-use std::{fmt::Display, process::ExitCode};
+use std::fmt::Display;
 
 use pawl_engine::{Reason, Stop};
 use pawl_images::{Report, Repository};
 
 use self::meter::Meter;
-use crate::{Context, context::interruption, display::print};
+use crate::context::Context;
+use crate::output::{self, print};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Images {
@@ -22,16 +23,10 @@ pub(crate) enum Images {
     Preload(preload::Arguments),
 }
 
-pub(crate) async fn run(command: Images, context: &Context) -> anyhow::Result<ExitCode> {
-    let work = async {
-        match command {
-            Images::Verify { source } => verify(&Repository::new(&source), context).await,
-            Images::Preload(arguments) => preload::run(arguments, context).await,
-        }
-    };
-    tokio::select! {
-        reason = interruption()? => Err(stop(reason, "interrupted")),
-        done = work => done.map(|()| ExitCode::SUCCESS),
+pub(crate) async fn run(command: &Images, context: &Context) -> anyhow::Result<()> {
+    match command {
+        Images::Verify { source } => verify(&Repository::new(source), context).await,
+        Images::Preload(arguments) => preload::run(arguments.clone(), context).await,
     }
 }
 
@@ -40,8 +35,8 @@ async fn verify(repository: &Repository, context: &Context) -> anyhow::Result<()
     let report = pawl_images::verify(repository, move |event| meter.show(event)).await;
     let report =
         report.map_err(|error| stop(if error.may_pass() { Reason::Failed } else { Reason::BadInput }, error))?;
-    if context.json {
-        print(serde_json::to_string_pretty(&report)?);
+    if context.wants_json() {
+        output::print_json_document(&serde_json::json!(report));
     } else {
         print_report(&report);
     }

@@ -1,40 +1,56 @@
-//! One file for each command.
+//! One file or folder for each command.
 
 pub(crate) mod images;
 pub(crate) mod job;
 pub(crate) mod order;
-mod plan;
+pub(crate) mod plan;
 pub(crate) mod run;
 pub(crate) mod status;
 mod validate;
 
-use std::process::ExitCode;
-
+use anyhow::ensure;
 use clap::CommandFactory;
 
-use crate::Context;
 use crate::cli::{Cli, Command};
-use crate::display::print;
+use crate::context::{Context, Form};
+use crate::{output, signals};
 
-pub(crate) async fn run(command: Command, context: &Context) -> anyhow::Result<ExitCode> {
+pub(crate) async fn run(command: &Command, context: &Context) -> anyhow::Result<()> {
+    let form_fits = context.options.output != Form::Markdown || command.is_preview();
+    ensure!(form_fits, "--output markdown is for plan, check and --dry-run");
+    if let Some(file) = &context.options.repository_ca {
+        pawl_images::network::trust(file)?;
+    }
+    if command.is_run() {
+        // A run is never dropped half-way, since it has a journal to let go of.
+        dispatch(command, context).await
+    } else {
+        signals::interruptible(dispatch(command, context)).await
+    }
+}
+
+async fn dispatch(command: &Command, context: &Context) -> anyhow::Result<()> {
     match command {
-        Command::Run(arguments) if arguments.dry_run => plan::plan(&arguments.selection, context).await?,
-        Command::Run(arguments) => run::run(&arguments, context).await?,
-        Command::Plan(selection) => plan::plan(&selection, context).await?,
-        Command::Check(selection) => plan::check(&selection, context).await?,
-        Command::Status(arguments) => status::run(arguments, context).await?,
-        Command::Retry(arguments) => order::retry(arguments, context).await?,
-        Command::Skip(arguments) => order::skip(arguments, context).await?,
-        Command::Abort(arguments) => order::abort(arguments, context).await?,
-        Command::Validate { folder } => validate::run(&folder, context)?,
-        Command::Job(arguments) => job::run(&arguments, context)?,
-        Command::Images(command) => return images::run(command, context).await,
+        Command::Run(arguments) if arguments.dry_run => plan::dry_run(arguments, context).await,
+        Command::Run(arguments) => run::run(arguments, context).await,
+        Command::Plan(arguments) => plan::plan(arguments, context).await,
+        Command::Check(selection) => plan::check(selection, context).await,
+        Command::Status(arguments) => status::run(arguments, context).await,
+        Command::Retry(arguments) => order::retry(arguments, context).await,
+        Command::Skip(arguments) => order::skip(arguments, context).await,
+        Command::Abort(arguments) => order::abort(arguments, context).await,
+        Command::Validate { folder } => validate::run(folder, context),
+        Command::Job(arguments) => job::run(arguments, context),
+        Command::Images(command) => images::run(command, context).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut Cli::command(), "pawl", &mut script);
-            print(String::from_utf8_lossy(&script).trim_end());
+            clap_complete::generate(*shell, &mut Cli::command(), "pawl", &mut script);
+            output::print_own(String::from_utf8(script)?.leak());
+            Ok(())
         }
-        Command::Schema => print(pawl_phases::model::schema().trim_end()),
+        Command::Schema => {
+            output::print_own(pawl_phases::model::schema().leak());
+            Ok(())
+        }
     }
-    Ok(ExitCode::SUCCESS)
 }

@@ -1,12 +1,12 @@
 //! `pawl retry`, `pawl skip` and `pawl abort`.
 
-use std::rc::Rc;
-
 use pawl_engine::{Link, Operator, RunStatus};
 use serde_json::json;
 
-use crate::context::{Context, interruption};
-use crate::display::{Preview, lines, print};
+use crate::context::Context;
+use crate::display::{Detail, Outline, Preview, lines};
+use crate::output::{self, Line, print};
+use crate::signals;
 
 /// Which run is meant. A kubeconfig's default namespace plays no part.
 #[derive(clap::Args)]
@@ -20,8 +20,9 @@ pub(crate) struct Which {
 }
 
 impl Which {
-    pub(super) fn operator(self, link: &Link) -> Operator<'_> {
-        Operator::new(link, self.namespace, self.run)
+    pub(super) fn operator<'a>(&self, link: &'a Link, context: &Context) -> Operator<'a> {
+        context.next.set_run(self.namespace.as_deref(), self.run.as_deref());
+        Operator::new(link, self.namespace.clone(), self.run.clone())
     }
 }
 
@@ -48,7 +49,7 @@ pub(crate) struct Skip {
 pub(crate) struct Abort {
     /// Show what an abort would restore, and store nothing
     #[arg(long)]
-    dry_run: bool,
+    pub(crate) dry_run: bool,
     #[command(flatten)]
     which: Which,
 }
@@ -57,42 +58,46 @@ fn reason(text: &str) -> Result<String, &'static str> {
     (1..=1000).contains(&text.trim().len()).then(|| text.into()).ok_or("a reason has 1 to 1000 characters")
 }
 
-pub(super) async fn retry(Retry { step, which }: Retry, context: &Context) -> anyhow::Result<()> {
+pub(super) async fn retry(Retry { step, which }: &Retry, context: &Context) -> anyhow::Result<()> {
     let link = context.link(|event| lines::log(&event)).await?;
-    confirm("retry", &step, &which.operator(&link).retry(step.clone()).await?, context);
+    let run = which.operator(&link, context).retry(step.clone()).await?;
+    confirm("retry", step, &run, context);
     Ok(())
 }
 
-pub(super) async fn skip(Skip { step, reason, which }: Skip, context: &Context) -> anyhow::Result<()> {
+pub(super) async fn skip(Skip { step, reason, which }: &Skip, context: &Context) -> anyhow::Result<()> {
     let link = context.link(|event| lines::log(&event)).await?;
-    confirm("skip", &step, &which.operator(&link).skip(step.clone(), reason).await?, context);
+    let run = which.operator(&link, context).skip(step.clone(), reason.clone()).await?;
+    confirm("skip", step, &run, context);
     Ok(())
 }
 
 fn confirm(order: &str, step: &str, run: &RunStatus, context: &Context) {
     let RunStatus { journal, holder, .. } = run;
-    let taker = holder
-        .as_ref()
-        .map_or_else(|| "the next `pawl run`".into(), |holder| format!("{holder}, or the next `pawl run`,"));
-    match context.json {
-        true => print(json!({"order": order, "step": step, "journal": journal, "holder": holder})),
-        false => print(format!("Journalled in {journal}: {taker} will {order} {step}.")),
+    if context.wants_json() {
+        return output::print_json_line(&json!({"order": order, "step": step, "journal": journal, "holder": holder}));
     }
+    let taker = match holder {
+        Some(holder) => format!("{holder}, or whoever resumes the run,"),
+        None => "whoever resumes the run".into(),
+    };
+    print(format!("Journalled in {journal}: {taker} will {order} {step}."));
 }
 
-pub(super) async fn abort(Abort { dry_run, which }: Abort, context: &Context) -> anyhow::Result<()> {
-    let interrupt = interruption()?;
-    if dry_run {
-        let display = Rc::new(Preview::new(context.json, true));
-        let link = context.link(display.listener()).await?;
-        display.finish(None, &which.operator(&link).plan_abort().await?);
+pub(super) async fn abort(Abort { dry_run, which }: &Abort, context: &Context) -> anyhow::Result<()> {
+    if *dry_run {
+        let preview = Preview::new(context.options.output, Detail::Abort, Outline::default());
+        let link = context.link(preview.listener()).await?;
+        preview.finish(None, &which.operator(&link, context).plan_abort().await?);
         return Ok(());
     }
     let link = context.link(|event| lines::log(&event)).await?;
-    let remarks = which.operator(&link).abort(interrupt).await?;
-    match context.json {
-        true => print(json!({"remarks": remarks})),
-        false => print([vec!["The run is aborted.".to_owned()], remarks].concat().join("\n  ")),
+    let remarks = which.operator(&link, context).abort(signals::interruption()).await?;
+    if context.wants_json() {
+        output::print_json_line(&json!({"remarks": remarks}));
+    } else {
+        print("The run is aborted.");
+        output::print_all(remarks.iter().map(|remark| Line::new(remark).indented(2)));
     }
     Ok(())
 }

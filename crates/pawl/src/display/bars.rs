@@ -3,9 +3,11 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use console::style;
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 use pawl_engine::{CheckResult, Event, Progress};
+
+use super::stop::LONGEST_MESSAGE;
+use crate::output::{Line, Screen, Tone};
 
 const TICK: Duration = Duration::from_millis(200);
 
@@ -25,7 +27,7 @@ fn styled(bar: ProgressBar, template: &str) -> ProgressBar {
 
 impl Bars {
     pub(super) fn new() -> Self {
-        let screen = MultiProgress::new();
+        let screen = MultiProgress::with_draw_target(Screen::target());
         let position =
             screen.add(styled(ProgressBar::new(0), "{spinner} {elapsed:>3} [{pos}/{len}] {prefix:.bold} {wide_msg}"));
         let diagnosis = screen.add(styled(ProgressBar::new(0), "{msg}"));
@@ -33,7 +35,8 @@ impl Bars {
         Self { screen, position, diagnosis, meter: RefCell::default(), phases: RefCell::default() }
     }
 
-    pub(super) fn show(&self, event: &Event) {
+    /// `log` writes the event's lines, which go above the bars.
+    pub(super) fn show(&self, event: &Event, log: impl FnOnce()) {
         match event {
             Event::Started { phases, .. } => {
                 self.position.set_length(phases.len() as u64);
@@ -42,20 +45,15 @@ impl Bars {
             Event::Phase { phase } => {
                 let number = self.phases.borrow().iter().position(|known| known == phase).unwrap_or_default() + 1;
                 self.position.set_position(number as u64);
-                self.position.set_prefix(phase.clone());
+                self.position.set_prefix(Line::new(phase).to_string());
             }
-            Event::Step { step, .. } => self.position.set_message(step.clone()),
+            Event::Step { step, .. } => self.name_step(step.into()),
             Event::StepDone { .. } => self.clear(),
             Event::Waiting(diagnosis) => {
                 // A recheck or a repair may have been the last step to begin.
-                self.position.set_message(diagnosis.step.clone());
-                let lines = diagnosis.lines();
-                let text = console::strip_ansi_codes(&format!("  {}", lines.join("\n    "))).into_owned();
-                self.diagnosis.set_message(if diagnosis.overdue {
-                    style(text).for_stderr().yellow().to_string()
-                } else {
-                    text
-                });
+                self.name_step(Line::new(&diagnosis.step));
+                let tone = if diagnosis.overdue { Tone::Warning } else { Tone::Plain };
+                self.explain(diagnosis.lines().iter().map(|line| Line::new(line).toned(tone)));
                 if diagnosis.clause != "stable" {
                     self.meter.borrow_mut().take_if(|meter| meter.prefix() == "window");
                 }
@@ -69,8 +67,21 @@ impl Bars {
         }
         // What the bars show as it happens is left out of the lines above them.
         if !matches!(event, Event::Waiting(_) | Event::Checked { result: CheckResult::NotApplicable, .. }) {
-            self.screen.suspend(|| super::lines::log(event));
+            self.screen.suspend(log);
         }
+    }
+
+    fn name_step(&self, step: Line) {
+        self.position.set_message(step.to_string());
+    }
+
+    /// Shows a headline, and the lines under it.
+    fn explain(&self, lines: impl Iterator<Item = Line>) {
+        let rows = lines.enumerate().map(|(index, line)| {
+            let indent = if index == 0 { 2 } else { 4 };
+            line.shortened(LONGEST_MESSAGE).indented(indent).painted(console::colors_enabled_stderr())
+        });
+        self.diagnosis.set_message(rows.collect::<Vec<_>>().join("\n"));
     }
 
     fn clear(&self) {

@@ -3,6 +3,8 @@
 use pawl_engine::{CheckResult, Event, Finding, Verb};
 use tracing::{debug, info, warn};
 
+use super::stop::{self, readable};
+
 pub(crate) fn log(event: &Event) {
     match event {
         Event::Started { pipeline, subject, journal, resumed, .. } => {
@@ -30,7 +32,8 @@ pub(crate) fn log(event: &Event) {
         Event::Waiting(diagnosis) => {
             let headline =
                 format!("{}for {diagnosis}", if diagnosis.overdue { "overdue, still waiting " } else { "waiting " });
-            for line in [headline].into_iter().chain(diagnosis.details().iter().map(|line| format!("  {line}"))) {
+            let details = diagnosis.details().into_iter().map(|line| format!("  {line}"));
+            for line in [headline].into_iter().chain(details).flat_map(|line| readable(&line.into())) {
                 if diagnosis.overdue {
                     warn!("{}: {line}", diagnosis.step)
                 } else {
@@ -41,18 +44,17 @@ pub(crate) fn log(event: &Event) {
         Event::Progress { step, progress } => debug!("{step}: {progress:?}"),
         Event::Checked { check, result: CheckResult::Passed, .. } => debug!("{check}: passed"),
         Event::Checked { check, result, findings } => {
-            let (word, serious) =
-                (super::preview::label(*result), matches!(result, CheckResult::Warned | CheckResult::Blocked));
-            for line in Finding::lines(findings) {
+            let (word, serious) = (super::label(*result), matches!(result, CheckResult::Warned | CheckResult::Blocked));
+            for line in Finding::lines(findings).iter().flat_map(|line| readable(&line.into())) {
                 if serious { warn!("{check}: {word}: {line}") } else { info!("{check}: {word}: {line}") }
             }
         }
         Event::Repair { step, run } => warn!("{step}: stuck, so trying a repair: {}", run.join(", ")),
-        Event::Warning { step, message } => warn!("{step}: {message}"),
+        Event::Warning { step, message } => readable(&message.into()).iter().for_each(|line| warn!("{step}: {line}")),
         Event::Output { step, line } => info!("{step}: {line}"),
-        Event::Holding(stop) => {
-            stop.to_string().lines().for_each(|line| warn!("{line}"));
-            warn!("holding: pawl keeps trying, and obeys `pawl retry`, `pawl skip` and `pawl abort`");
+        Event::Holding(held) => {
+            stop::lines(held).iter().flat_map(readable).for_each(|line| warn!("{line}"));
+            warn!("holding: pawl keeps trying, and obeys orders");
         }
         Event::Finished(_) | Event::Planned { .. } | Event::Awaits { .. } | Event::Unknown { .. } => {}
     }

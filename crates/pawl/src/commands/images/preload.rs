@@ -17,7 +17,9 @@ use serde_json::Value;
 use tokio::time::{sleep, timeout};
 
 use super::{meter::Meter, stop};
-use crate::{Context, display::print};
+use crate::connection;
+use crate::context::Context;
+use crate::output::{self, print};
 
 const NAMESPACE: &str = "harvester-system";
 const SKIP_VERSION_CHECK: &str = "harvesterhci.io/skip-version-check";
@@ -29,7 +31,7 @@ const PAUSE: Duration = Duration::from_secs(2);
 /// Three quarters of the hour that Harvester's Plan gives this Job.
 const DEADLINE_WARNING: Duration = Duration::from_secs(45 * 60);
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub(crate) struct Arguments {
     /// An unpacked Harvester ISO: a URL or a folder [default: the Upgrade's repository in the cluster]
     #[arg(env = "HARVESTER_UPGRADE_REPO_URL", hide_env_values = true, required_unless_present = "upgrade")]
@@ -84,8 +86,8 @@ pub(super) async fn run(arguments: Arguments, context: &Context) -> anyhow::Resu
         let reason = if matches!(error, Error::Refused(_)) { Reason::Refused } else { Reason::Failed };
         stop(reason, format!("{}{error}", node.map(|node| format!("node {node}: ")).unwrap_or_default()))
     })?;
-    if context.json {
-        print(serde_json::to_string_pretty(&loaded)?);
+    if context.wants_json() {
+        output::print_json_document(&serde_json::json!(loaded));
     } else {
         loaded.iter().for_each(|loaded| print(format!("{:<20} {}", outcome(loaded), loaded.archive)));
     }
@@ -110,7 +112,7 @@ async fn read_upgrade(client: &Client, name: &str, patience: Duration) -> anyhow
         let (lasting, error) = match timeout(REQUEST_DEADLINE, upgrades.get(name)).await {
             Ok(Ok(upgrade)) => return Ok(upgrade),
             Ok(Err(kube::Error::Api(status))) => (status.code < 500 && status.code != 429, status.message.clone()),
-            Ok(Err(error)) => (false, error.to_string()),
+            Ok(Err(error)) => (false, connection::about_request(&error)),
             Err(elapsed) => (false, elapsed.to_string()),
         };
         let failure = format!("cannot read Upgrade {NAMESPACE}/{name}: {error}");
@@ -132,6 +134,7 @@ fn is_set(upgrade: &DynamicObject, annotation: &str) -> bool {
 
 async fn kubelet_threshold(client: &Client, node: &str) -> anyhow::Result<u8> {
     let request = Request::new("/api/v1/nodes").get_subresource("proxy/configz", node)?;
-    let configuration: Value = timeout(REQUEST_DEADLINE, client.request(request)).await??;
+    let reply = timeout(REQUEST_DEADLINE, client.request(request)).await?;
+    let configuration: Value = reply.map_err(|error| anyhow::anyhow!(connection::about_request(&error)))?;
     Ok(serde_json::from_value(configuration["kubeletconfig"]["imageGCHighThresholdPercent"].clone())?)
 }

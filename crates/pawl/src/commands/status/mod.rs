@@ -1,0 +1,86 @@
+//! `pawl status`.
+
+mod wait;
+
+use pawl_engine::{Operator, RunStatus, State};
+use serde_json::{Value, json};
+
+use super::order::Which;
+use crate::context::Context;
+use crate::display::{lines, status};
+use crate::output::{self, Line};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Print again on every change, until no run is unfinished
+    #[arg(long, short)]
+    watch: bool,
+    /// Follow one run until it ends, and exit as it did
+    #[arg(long)]
+    wait: bool,
+    /// List the steps of finished phases too
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    which: Which,
+}
+
+pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<()> {
+    let link = context.link(|event| lines::log(&event)).await?;
+    let mut operator = arguments.which.operator(&link, context);
+    let mut board = Board { arguments, as_json: context.wants_json(), shown: None };
+    if arguments.wait {
+        wait::until_an_end(&mut operator, &mut board, context).await
+    } else if arguments.watch {
+        watch(&mut operator, &mut board).await
+    } else {
+        board.show(&operator.status().await?);
+        Ok(())
+    }
+}
+
+async fn watch(operator: &mut Operator<'_>, board: &mut Board<'_>) -> anyhow::Result<()> {
+    loop {
+        let runs = operator.status().await?;
+        board.show(&runs);
+        if !runs.is_empty() && runs.iter().all(has_ended) {
+            return Ok(());
+        }
+        operator.changed().await;
+    }
+}
+
+fn has_ended(run: &RunStatus) -> bool {
+    matches!(run.state, State::Finished | State::Aborted)
+}
+
+/// Prints runs whenever there is news of them.
+struct Board<'a> {
+    arguments: &'a Arguments,
+    as_json: bool,
+    shown: Option<Vec<Value>>,
+}
+
+impl Board<'_> {
+    fn show(&mut self, runs: &[RunStatus]) {
+        // A renewal alone is no news.
+        let news: Vec<_> = runs.iter().map(|run| json!(RunStatus { renewed: run.started, ..run.clone() })).collect();
+        if self.shown.as_ref() == Some(&news) {
+            return;
+        }
+        self.shown = Some(news);
+        // Nothing piles up behind a reader that has paused.
+        output::await_reader();
+        if self.as_json {
+            return output::print_json_line(&json!({"runs": runs}));
+        }
+        if self.arguments.watch {
+            output::clear_screen();
+        }
+        if runs.is_empty() {
+            return output::print("There is no run.");
+        }
+        let texts: Vec<_> = runs.iter().map(|run| status::lines(run, self.arguments.all)).collect();
+        output::print_all(texts.join(&Line::default()));
+    }
+}

@@ -1,0 +1,77 @@
+//! A run, as `pawl status` shows it.
+
+use pawl_engine::{RunStatus, StepState, StepStatus};
+
+use super::{seconds, section, stop, word};
+use crate::output::Line;
+
+/// With `all`, every step is listed. Otherwise a phase that is over shows only the steps that need a remark.
+pub(crate) fn lines(run: &RunStatus, all: bool) -> Vec<Line> {
+    if let Some(why) = &run.unreadable {
+        return Line::quoting(why);
+    }
+    let time = |at: jiff::Timestamp| at.strftime("%F %T UTC").to_string();
+    let holder =
+        run.holder.as_ref().map_or_else(|| "none".into(), |name| format!("{name}, last seen {}", time(run.renewed)));
+    let heading = [
+        format!("{} for {}: {}", run.pipeline, run.subject, word(&run.state)),
+        format!("  journal  {}", run.journal),
+        format!("  started  {}", time(run.started)),
+        format!("  holder   {holder}"),
+        String::new(),
+    ];
+    let mut lines = Vec::from(heading.map(Line::from));
+    for steps in run.steps.chunk_by(|a, b| a.phase == b.phase) {
+        lines.extend(phase(steps, all));
+    }
+    let waiting = run.diagnosis.iter().flat_map(|now| [vec![format!("{}: {now}", now.step)], now.details()].concat());
+    let sections = [
+        section("Waiting for", waiting),
+        section("Stopped by", run.failure.iter().flat_map(stop::lines)),
+        section("Held until the run goes on or is aborted", &run.held),
+        section("Orders not yet taken in", &run.orders),
+        section("Warnings", &run.warnings),
+        section("Repairs", &run.repairs),
+    ];
+    for section in sections.into_iter().filter(|section| !section.is_empty()) {
+        lines.push(Line::default());
+        lines.extend(section);
+    }
+    lines
+}
+
+fn phase(steps: &[StepStatus], all: bool) -> Vec<Line> {
+    let state = phase_state(steps);
+    let mut lines = vec![row(2, &steps[0].phase, state, steps.iter().map(|step| step.seconds).sum())];
+    let is_listed = |step: &&StepStatus| {
+        let was_skipped_by_order = step.note.as_ref().is_some_and(|note| note.starts_with("by "));
+        all || matches!(state, StepState::Running | StepState::Skipped) || was_skipped_by_order
+    };
+    for step in steps.iter().filter(is_listed) {
+        lines.push(row(4, &step.step, step.state, step.seconds));
+        if let Some(note) = step.note.as_ref().filter(|_| step.state == StepState::Skipped) {
+            lines.extend(stop::readable(&Line::new(note.trim_end()).indented(6)));
+        }
+    }
+    lines
+}
+
+fn phase_state(steps: &[StepStatus]) -> StepState {
+    let all_are = |state| steps.iter().all(|step| step.state == state);
+    let is_open = |step: &StepStatus| matches!(step.state, StepState::Pending | StepState::Running);
+    if all_are(StepState::Pending) {
+        StepState::Pending
+    } else if all_are(StepState::Skipped) {
+        StepState::Skipped
+    } else if steps.iter().any(is_open) {
+        StepState::Running
+    } else {
+        StepState::Done
+    }
+}
+
+fn row(indent: usize, name: &str, state: StepState, time: f64) -> Line {
+    let time = if time > 0.0 { seconds(time) } else { String::new() };
+    let name = Line::new(name).indented(indent);
+    format!("{name:<56} {:<8} {time:>8}", word(&state)).trim_end().into()
+}

@@ -1,0 +1,35 @@
+//! Why work ended early, in a form that can be read whatever a server or a program has put into it.
+
+use pawl_engine::Stop;
+use serde_json::{Value, json};
+
+use crate::output::{self, Line};
+
+/// In bytes. The middle of a longer line is left to the JSON output.
+pub(super) const LONGEST_MESSAGE: usize = 2000;
+/// A line up to this width stays whole outside a terminal, so that a log can be searched for it.
+const LONGEST_WHOLE_LINE: usize = 400;
+const PAGE_WIDTH: usize = 80;
+
+pub(crate) fn lines(stop: &Stop) -> Vec<Line> {
+    let step = stop.step.as_ref().map(|step| format!("step {}: ", Line::new(step))).unwrap_or_default();
+    let cause = Line::quoting(&format!("{step}{}", stop.cause));
+    let details = stop.details.iter().flat_map(|detail| Line::quoting(detail)).map(|line| line.indented(2));
+    cause.into_iter().chain(details).collect()
+}
+
+/// The rows in which one line of a message is shown.
+pub(crate) fn readable(line: &Line) -> Vec<Line> {
+    let line = line.clone().shortened(LONGEST_MESSAGE);
+    match output::terminal_width(&console::Term::stderr()).filter(|_| console::user_attended()) {
+        Some(width) => line.wrapped(width),
+        None if line.width() > LONGEST_WHOLE_LINE => line.wrapped(PAGE_WIDTH),
+        None => vec![line],
+    }
+}
+
+pub(crate) fn as_json(stop: &Stop) -> Value {
+    let mut value = json!(stop);
+    value["exitCode"] = stop.reason.exit_code().into();
+    value
+}

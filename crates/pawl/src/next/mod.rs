@@ -1,0 +1,137 @@
+//! The commands that pawl suggests. Each acts on the same cluster and the same run as the one that suggests it.
+
+mod advice;
+mod shell;
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+
+use pawl_phases::Pipeline;
+
+pub(crate) use self::advice::Advice;
+pub(crate) use self::shell::ShellCommand;
+use crate::inputs::{self, Given, InputOptions};
+use crate::recorded::Flag;
+
+/// Learns what a command acts on as that becomes known, and makes commands that act on the same.
+#[derive(Default)]
+pub(crate) struct NextCommands(RefCell<Known>);
+
+#[derive(Default)]
+struct Known {
+    kubeconfigs: Vec<PathBuf>,
+    context: Option<String>,
+    /// `--run` and `--namespace`.
+    run: Vec<Flag>,
+    pipeline: Option<PipelineCommand>,
+}
+
+/// A `run`, `plan` or `check`.
+struct PipelineCommand {
+    verb: &'static str,
+    pipeline: String,
+    flags: Vec<Flag>,
+    /// The inputs that must not show, each with the shell variable that stands for it.
+    withheld: Vec<(String, String)>,
+}
+
+impl NextCommands {
+    /// The context is named even if it was only the current one, since that may have changed by the next command.
+    pub(crate) fn set_cluster(&self, kubeconfigs: Vec<PathBuf>, context: String) {
+        let known = &mut *self.0.borrow_mut();
+        (known.kubeconfigs, known.context) = (kubeconfigs, Some(context));
+    }
+
+    pub(crate) fn context(&self) -> Option<String> {
+        self.0.borrow().context.clone()
+    }
+
+    pub(crate) fn set_run(&self, namespace: Option<&str>, run: Option<&str>) {
+        let flags = [run.map(|run| Flag::new("run", run)), namespace.map(|name| Flag::new("namespace", name))];
+        self.0.borrow_mut().run = flags.into_iter().flatten().collect();
+    }
+
+    /// `journal` is `NAMESPACE/NAME`.
+    pub(crate) fn set_journal(&self, journal: &str) {
+        let (namespace, name) = journal.split_once('/').unzip();
+        self.set_run(namespace, name);
+        // The fresh start has been made, and `--new` would now refuse to resume it.
+        if let Some(command) = &mut self.0.borrow_mut().pipeline {
+            command.flags.retain(|flag| flag.name != "new");
+        }
+    }
+
+    /// Notes how a pipeline was started. An input that came from a variable is spelt out, for another shell's sake.
+    pub(crate) fn set_pipeline(&self, verb: &'static str, start: Start) {
+        let Start { name, pipeline, options, given, flags } = start;
+        let files = options.files.iter().map(|file| Flag::new("values", file.to_string_lossy()));
+        let mut command = PipelineCommand { verb, pipeline: name.into(), flags: files.collect(), withheld: Vec::new() };
+        for (name, input) in &pipeline.definition.inputs {
+            let was_typed = options.set.iter().any(|(key, _)| key == name);
+            let value = match given.get(name) {
+                Some(value) => was_typed.then(|| value.to_owned()),
+                None => inputs::from_environment(input).filter(|value| !value.is_empty()),
+            };
+            match value {
+                Some(value) if input.sensitive || holds_credentials(&value) => {
+                    command.withheld.push((name.clone(), input.env.clone().unwrap_or_else(|| name.to_uppercase())));
+                }
+                Some(value) => command.flags.push(Flag::new("set", format!("{name}={value}"))),
+                None => {}
+            }
+        }
+        command.flags.extend(flags.into_iter().filter(|flag| !inputs::FLAGS.contains(&flag.name.as_str())));
+        self.0.borrow_mut().pipeline = Some(command);
+    }
+
+    /// `pawl WORDS…` for this run, such as `order(&["skip", step])`. More flags can be added to it.
+    pub(crate) fn order(&self, words: &[&str]) -> ShellCommand {
+        let known = self.0.borrow();
+        known.on_cluster(words).flags(&known.run)
+    }
+
+    /// The `run`, `plan` or `check` that is under way, if this is one and its inputs were sound.
+    pub(crate) fn again(&self) -> Option<ShellCommand> {
+        let known = self.0.borrow();
+        let PipelineCommand { verb, pipeline, flags, withheld } = known.pipeline.as_ref()?;
+        let command = known.on_cluster(&[verb, pipeline]).flags(flags);
+        Some(withheld.iter().fold(command, |command, (name, variable)| command.set_from_variable(name, variable)))
+    }
+
+    /// False in a plan and a check, which take no orders and cannot be resumed.
+    fn is_run(&self) -> bool {
+        self.0.borrow().pipeline.as_ref().is_none_or(|command| command.verb == "run")
+    }
+}
+
+/// How a pipeline was started.
+pub(crate) struct Start<'a> {
+    /// The pipeline's name or folder, as it was typed.
+    pub(crate) name: &'a str,
+    pub(crate) pipeline: &'a Pipeline,
+    pub(crate) options: &'a InputOptions,
+    pub(crate) given: &'a Given,
+    pub(crate) flags: Vec<Flag>,
+}
+
+impl Known {
+    fn on_cluster(&self, words: &[&str]) -> ShellCommand {
+        let command = ShellCommand::pawl(words);
+        let command = match &self.kubeconfigs[..] {
+            [] => command,
+            [file] => command.flag("kubeconfig", &file.to_string_lossy()),
+            // The flag takes only one file.
+            files => {
+                let files: Vec<_> = files.iter().map(|file| file.to_string_lossy()).collect();
+                command.with_variable("KUBECONFIG", &files.join(":"))
+            }
+        };
+        self.context.iter().fold(command, |command, context| command.flag("context", context))
+    }
+}
+
+/// An address with a user or a signed query is a secret, whether or not its input is declared as one.
+fn holds_credentials(value: &str) -> bool {
+    url::Url::parse(value)
+        .is_ok_and(|url| !url.username().is_empty() || url.password().is_some() || url.query().is_some())
+}
