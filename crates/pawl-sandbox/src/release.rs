@@ -16,6 +16,8 @@ pub struct Release {
     pub min_upgradable: String,
     pub kubernetes: String,
     pub rancher: String,
+    /// The name of the Rancher chart: `rancher`, or `rancher-prime`. It goes into the name of Rancher's Deployment.
+    pub rancher_chart_name: String,
     /// The `kubeVersion` of the Rancher chart.
     pub rancher_kube_version: String,
     /// The Helm that this Rancher's installer image holds.
@@ -54,6 +56,7 @@ impl Release {
             min_upgradable: "v1.7.0".into(),
             kubernetes: "v1.35.2+rke2r1".into(),
             rancher: "v2.14.0".into(),
+            rancher_chart_name: "rancher".into(),
             rancher_kube_version: "< 1.37.0-0".into(),
             helm: Tool::Helm3,
             fleet: "109.0.0+up0.15.0".into(),

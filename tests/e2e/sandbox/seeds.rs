@@ -1,4 +1,6 @@
-use anyhow::Result;
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
 use pawl_sandbox::kinds::*;
 use pawl_sandbox::*;
 use serde_json::json;
@@ -28,18 +30,27 @@ async fn each_harvester_seed_settles_healthy_at_its_source_release() -> Result<(
     Ok(())
 }
 
+/// Other tests borrow from the same pool, so this soils one API server after another until it meets one again.
 #[tokio::test]
-async fn a_sandbox_holds_nothing_of_an_earlier_one() -> Result<()> {
-    let first = Sandbox::start(Seed::legacy()).await?;
-    let fresh = Snapshot::take(&first).await?;
-    first.api.create(CONFIG_MAP, "default/held", json!({"metadata": {"finalizers": ["example.com/hold"]}})).await?;
-    first.api.patch(HARVESTER_SETTING, "overcommit-config", json!({"value": "{}"})).await?;
-    let changed = Snapshot::take(&first).await?.differing(&fresh);
-    assert_eq!(changed, ["configmaps default/held", "settings.harvesterhci.io overcommit-config"]);
-    first.world.serve_capi(Capi::V1beta2).await?;
-    drop(first);
-    Snapshot::take(&Sandbox::start(Seed::legacy()).await?).await?.assert_same_as(&fresh);
-    Ok(())
+async fn a_sandbox_holds_nothing_of_an_earlier_one_on_the_same_api_server() -> Result<()> {
+    let mut soiled = BTreeMap::new();
+    for _ in 0..20 {
+        let sandbox = Sandbox::start(Seed::legacy()).await?;
+        let (server, fresh) = (sandbox.api.endpoint().url.clone(), Snapshot::take(&sandbox).await?);
+        assert_eq!(sandbox.api.find(CONFIG_MAP, "default/held").await?, None);
+        if let Some(first) = soiled.get(&server) {
+            fresh.assert_same_as(first);
+            return Ok(());
+        }
+        let held = json!({"metadata": {"finalizers": ["example.com/hold"]}});
+        sandbox.api.create(CONFIG_MAP, "default/held", held).await?;
+        sandbox.api.patch(HARVESTER_SETTING, "overcommit-config", json!({"value": "{}"})).await?;
+        let changed = Snapshot::take(&sandbox).await?.differing(&fresh);
+        assert_eq!(changed, ["configmaps default/held", "settings.harvesterhci.io overcommit-config"]);
+        sandbox.world.serve_capi(Capi::V1beta2).await?;
+        soiled.insert(server, fresh);
+    }
+    bail!("no API server was used twice")
 }
 
 #[tokio::test]

@@ -139,3 +139,21 @@ async fn a_stale_record_costs_a_live_node_when_rancher_starts_and_backups_comple
     assert_eq!(sandbox.world.effects().count(&Effect::BackupTaken), 1);
     Ok(())
 }
+
+#[tokio::test]
+async fn ranchers_chart_runs_its_hook_and_names_its_deployment_after_itself() -> Result<()> {
+    let prime = Release { rancher_chart_name: "rancher-prime".into(), ..Release::rancher(13, 1) };
+    let seed =
+        Seed { rancher_values: json!({"preUpgradeHook": true}), ..Seed::rancher(Release::rancher(13, 0), prime) };
+    let sandbox = Sandbox::start(seed).await?;
+    sandbox.world.set(|levers| levers.broken_images.insert("rancher/shell".into(), PodFailure::CrashLoop));
+    assert!(exits(1, upgrade_rancher(&sandbox)).await?.stderr.contains("pre-upgrade hooks failed"));
+
+    sandbox.world.set(|levers| levers.broken_images.clear());
+    exits(0, upgrade_rancher(&sandbox)).await?;
+    sandbox.world.settled().await?;
+    assert!(sandbox.api.get(DEPLOYMENT, "cattle-system/rancher-rancher-prime").await?.is("Available"));
+    assert_eq!(sandbox.api.find(DEPLOYMENT, "cattle-system/rancher").await?, None);
+    assert_eq!(sandbox.api.get(RANCHER_SETTING, "server-version").await?["value"], "v2.13.1");
+    Ok(())
+}

@@ -12,7 +12,7 @@ pub struct Levers {
     pub lag: Duration,
     /// Stand-ins that do nothing for now.
     pub paused: BTreeSet<StandIn>,
-    /// Pods of Deployments, DaemonSets and Plans fail so if their image contains the key.
+    /// Pods of Deployments, DaemonSets, Plans and hooks fail so if their image contains the key.
     pub broken_images: BTreeMap<String, PodFailure>,
     /// By ManagedChart name. Removing an entry makes the agent try again, unless the real one would not.
     pub chart_failures: BTreeMap<String, ChartFailure>,

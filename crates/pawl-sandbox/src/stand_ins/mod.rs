@@ -13,6 +13,7 @@ mod effects;
 mod fleet_agent;
 mod fleet_cluster;
 mod harvester_chart;
+mod hooks;
 mod kubevirt;
 mod levers;
 mod longhorn;
@@ -56,12 +57,14 @@ pub enum StandIn {
     /// Cluster API's handling of `fleet-local/local`.
     Capi,
     Backups,
+    /// The Jobs of Helm's hooks.
+    Hooks,
 }
 
 impl StandIn {
     fn of(seed: &Seed) -> Vec<Self> {
         use StandIn::*;
-        let mut all = vec![Workloads, Rancher, ClusterRepos, SystemCharts, FleetCluster, Capi];
+        let mut all = vec![Workloads, Rancher, ClusterRepos, SystemCharts, FleetCluster, Capi, Hooks];
         match seed.flavour {
             Flavour::Bare => all.clear(),
             Flavour::Rancher => all.extend(seed.backup_operator.then_some(Backups)),
@@ -87,6 +90,7 @@ impl StandIn {
             Self::Longhorn => vec![DAEMON_SET, LONGHORN_NODE, INSTANCE_MANAGER, HARVESTER_SETTING],
             Self::Capi => vec![Capi::V1beta1.cluster(), VALIDATING_WEBHOOKS],
             Self::Backups => vec![BACKUP],
+            Self::Hooks => vec![JOB, POD],
         }
     }
 
@@ -106,6 +110,7 @@ impl StandIn {
             Self::Longhorn => longhorn::reconcile(world).await,
             Self::Capi => capi::reconcile(world).await,
             Self::Backups => backups::reconcile(world).await,
+            Self::Hooks => hooks::reconcile(world).await,
         }
     }
 }
@@ -114,7 +119,6 @@ impl StandIn {
 fn scope(kind: Kind) -> Scope {
     match kind {
         POD => Scope::Labelled(pods::OWNER),
-        JOB => Scope::Labelled(plans::PLAN_LABEL),
         CONFIG_MAP => Scope::Named("fleet-controller"),
         _ if kind.kind == "Cluster" => Scope::Named("local"),
         _ => Scope::All,

@@ -10,7 +10,7 @@ use super::{Effect, World, pods};
 use crate::api::kinds::*;
 use crate::object::{Object, condition, explained, merged, now, sha256};
 
-pub(super) const PLAN_LABEL: &str = "upgrade.cattle.io/plan";
+const PLAN_LABEL: &str = "upgrade.cattle.io/plan";
 const VERSION_LABEL: &str = "upgrade.cattle.io/version";
 
 #[derive(Default)]
@@ -31,7 +31,7 @@ pub(super) async fn reconcile(world: &World) -> Result<()> {
     if world.state(|state| state.levers.upgrade_controller_wedged) {
         return Ok(());
     }
-    for job in world.all(JOB) {
+    for job in world.all(JOB).iter().filter(|job| !job.label(PLAN_LABEL).is_empty()) {
         let plan = world.get(PLAN, &format!("{}/{}", job.namespace(), job.label(PLAN_LABEL)));
         if plan.is_none_or(|plan| version(&plan) != job.label(VERSION_LABEL)) {
             world.api.delete(JOB, &job.key()).await?;

@@ -36,7 +36,12 @@ pub(super) struct Memory {
 }
 
 pub(super) async fn reconcile(world: &World) -> Result<()> {
-    let Some(deployment) = world.get(DEPLOYMENT, "cattle-system/rancher") else { return Ok(()) };
+    // An upgrade may rename it, and then there are two for a moment.
+    let servers =
+        world.all(DEPLOYMENT).into_iter().filter(|found| found.annotation("meta.helm.sh/release-name") == "rancher");
+    let Some(deployment) = servers.max_by_key(|server| server.text("/metadata/creationTimestamp").to_owned()) else {
+        return Ok(());
+    };
     let Some(release) = world.release(|release| release.rancher == pods::tag(pods::image(&deployment))) else {
         return Ok(());
     };
