@@ -24,10 +24,19 @@ RUN mkdir /entry && ln -s /usr/local/bin/pawl /entry/upgrade_manifests.sh && \
         > /entry/do_upgrade_node.sh && \
     chmod 755 /entry/do_upgrade_node.sh
 
+FROM ${UPGRADE_IMAGE} AS upstream
+
+# pawl takes the place of upstream's scripts, so it would hide whatever a later release adds to them.
+FROM build AS reviewed
+ARG UNREVIEWED_SCRIPTS=refuse
+COPY --from=upstream /usr/local/ /upstream/
+RUN sh phases/harvester/upstream/compare.sh /upstream phases/harvester/upstream/reviewed.sha256 || \
+    [ "$UNREVIEWED_SCRIPTS" = accept ]
+
 # Upstream's files all stay as they are; pawl's entry points come before them on the PATH.
-FROM ${UPGRADE_IMAGE} AS harvester-upgrade
+FROM upstream AS harvester-upgrade
 COPY --from=build /out/bin/pawl /usr/local/bin/pawl
-COPY --from=build /entry/ /opt/pawl/bin/
+COPY --from=reviewed /entry/ /opt/pawl/bin/
 ENV PATH=/opt/pawl/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 
 FROM ${HELM_IMAGE} AS helm

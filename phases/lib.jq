@@ -87,6 +87,16 @@ def deployed_at($version):
 # The chart's defaults under the release's values, as `helm get values --all` gives them.
 def computed_values: (.defaults // {}) * (.values // {});
 
+# Lays the documents of a values file over some values, as Helm's `--values` does.
+def with_values($documents):
+  reduce $documents[] as $document (.; if $document | isobject then . * $document else error("a values file must hold a map") end);
+
+# The name of the Deployment that a release has deployed, or null. Of several, it is the one that a chart's `fullname`
+# would give: the shortest of those that begin with the release's name.
+def main_deployment:
+  last_deployed | .release as $release
+  | [.objects[]? | select(.kind == "Deployment").name] | min_by([(startswith($release) | not), length]);
+
 # --- Other edits.
 
 # Makes a workload replace its pods, as `kubectl rollout restart` does.

@@ -1,8 +1,9 @@
 # The paths that shipped files had in earlier releases, each with the present one. `builtin:` still takes them.
 #
 # A former path gives the file's own steps and none that it includes, since a pipeline that was written then lists
-# those by itself. So a file in this table may use only the inputs and variables that it had then: a step that needs
-# others goes in a file of its own, and is included.
+# those by itself. So a file in this table may use only the inputs, variables and functions that it had then, and
+# those of lib.jq. A step that needs others goes in a file of its own, and is included. `$inputs | .NAME` reads an input
+# that such a pipeline may lack.
 
 harvester/1-preflight-checks.yaml: harvester/11-checks.yaml
 harvester/1-preflight.yaml: harvester/10-preflight.yaml

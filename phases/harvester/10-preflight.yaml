@@ -49,3 +49,6 @@ steps:
 
   - include: builtin:shared/rancher-checks.yaml
   - include: 11-checks.yaml
+  - include: builtin:shared/controllers-before.yaml
+  - include: 12-prerequisites.yaml
+  - include: 13-migration-hooks.yaml

@@ -9,6 +9,11 @@ steps:
             "the target \($to) is of \($toLine | line_text), which this pawl does not support"
           elif $fromLine < oldest_source then "the source \($from) is older than \(oldest_source | line_text)"
           elif $fromLine | is_in([$toLine, [$toLine[0], $toLine[1] - 1]]) | not then "\($from) to \($to) is not a supported path"
+          # The controller of v1.8.0 turns live migration back on in KubeVirt, and not in the chart's values. The chart
+          # then stays modified, and Harvester refuses every later Upgrade.
+          elif $to | version and (version.pre != "head") and $toLine == line and compare_version("v1.8.1") < 0 then
+            { message: "the target \($to) is below v1.8.1, and would leave a cluster that cannot be upgraded again",
+              remedy: "upgrade to v1.8.1 or later instead" }
           elif any($from, $to; is_development) then empty
           else select($from | compare_version($to) > 0) | "\($from) to \($to) is a downgrade"
           end
@@ -18,6 +23,7 @@ steps:
     about: The Plan must run on every node
     check:
       findings: $nodes[] | select(.managed and .trouble) | "node \(.name) is not Ready (\(.trouble))"
+      suspects: '$nodes[] | select(.managed and .trouble) | {resource: "nodes", name}'
       remedy: bring the node back, or remove it from the cluster
       grace: 5m
 
@@ -32,9 +38,15 @@ steps:
       findings: |
         ($nodes | map({(.name): true}) | add) as $exists
         | $machines[]
-        | if .phase != "Running" then "Machine \(.name) is \(.phase // "without a phase"), not Running"
+        | if .phase != "Running" then
+            { message: "Machine \(.name) is \(.phase // "without a phase"), not Running",
+              remedy: (if .phase == "Deleting" then "let its removal finish"
+                       else "let its node finish joining, or delete the Machine if it never will" end) }
           else select($exists[.node // ""] | not) | "Machine \(.name) has no Node"
           end
+      suspects: |
+        $machines[] | select(.phase != "Running") | .name | split("/") as [$namespace, $name]
+        | {resource: "machines.cluster.x-k8s.io", $namespace, $name}
       remedy: repair the node, or delete the Machine if its node has left for good
       grace: 5m
 
@@ -42,19 +54,28 @@ steps:
     check:
       findings: |
         $capiCluster | capi_trouble | "clusters.cluster.x-k8s.io fleet-local/local: \(.)"
-      remedy: a restore or a certificate rotation may own a pause; let it finish before you unpause the cluster
+      suspects: |
+        {resource: "clusters.cluster.x-k8s.io", namespace: "fleet-local", name: "local"},
+        {resource: "deployments.apps", labels: "cluster.x-k8s.io/provider=cluster-api"}
+      remedy: |
+        ${ $capiCluster
+           | if . == null then "Rancher creates it from clusters.provisioning.cattle.io fleet-local/local; see that object and Rancher's log"
+             elif .spec.paused == true or .metadata.annotations["cluster.x-k8s.io/paused"] != null then
+               "a restore or a certificate rotation may own a pause; let it finish before you unpause the cluster"
+             else "let provisioning finish, or mend what holds it up: its control plane, a Machine, or Cluster API's controller"
+             end }
       grace: 5m
 
   - id: dependency-installable
-    about: Rancher takes versions that differ only after the + for the same, and installs nothing
+    about: Rancher takes Fleet's version as a minimum, and ignores what follows the +. It pins its webhook exactly
     forEach: ${ dependencies }
     read:
       history: {release: "${ $item.name }", namespace: "${ $item.namespace }"}
     check:
       findings: |
         $release.rancherDependencies[$item.name].chart as $wanted
-        | $history | last_deployed // empty | .version
-        | select(. != $wanted and version and ($wanted | version) and compare_version($wanted) == 0)
+        | select($item.name != "rancher-webhook") | $history | last_deployed // empty | .version
+        | select(. != $wanted and version and ($wanted | version) and compare_version($wanted) >= 0)
         | "\($item.name) is deployed at \(.), so Rancher will never install \($wanted)"
       remedy: install that version of the chart by hand, or use a bundle with a higher one
 
@@ -67,6 +88,9 @@ steps:
         $charts[] | ref as $name
         | (select(.spec.paused) | "ManagedChart \($name) is already paused"),
           (condition("Defined", "Ready") | select(.status == "False") | "ManagedChart \($name) is not ready (\(condition_text))")
+      suspects: |
+        $charts[] | select(condition("Ready").status == "False")
+        | .metadata | {resource: "managedcharts.management.cattle.io", namespace, name}
       remedy: the run unpauses the charts that it deploys, and waits until they are ready
 
   - id: no-leftovers

@@ -8,3 +8,4 @@ read:
       namespace: cattle-system
       chart: {reference: "${ $rancherChart }", binary: "${ $helm }"}
       values: rancher_values($rancherVersion; $nodes)
+      ifDataLost: refuse

@@ -66,7 +66,8 @@ steps:
       namespace: cattle-system
       chart: {reference: "${ $rancherChart }", binary: "${ $helm }"}
       values: rancher_values($rancherVersion; $nodes)
-    unsettles: [rancher, serverVersion, rancherCharts, fleetConfig]
+      ifDataLost: refuse
+    unsettles: [serverVersion, rancherCharts, fleetConfig]
 
   - include: builtin:shared/rancher-rollout.yaml
   - include: 41-rancher-catalog.yaml

@@ -34,7 +34,7 @@ steps:
           {resource: "deployments.apps", namespace: "cattle-system", name: "rancher-webhook"}
         else
           {resource: "clusterrepos.catalog.cattle.io", name: "rancher-charts"},
-          {resource: "deployments.apps", namespace: "cattle-system", name: "rancher"},
+          {resource: "deployments.apps", namespace: "cattle-system", labels: "app.kubernetes.io/managed-by=Helm"},
           {resource: "pods", namespace: "cattle-system", fields: "status.phase=Pending"}
         end
     repair:

@@ -43,6 +43,8 @@ steps:
          | (select(.version != $value) | "ManagedChart fleet-local/\($key) is at \(.version), not \($value)"),
            (select(.paused) | "ManagedChart fleet-local/\($key) is still paused"))
 
+  - include: builtin:shared/controllers-after.yaml
+
   - id: webhook-answers
     about: Harvester writes this object next, and may fail the Upgrade if Rancher's webhook is down then
     probe: {target: localCluster}

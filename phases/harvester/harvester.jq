@@ -64,6 +64,14 @@ def complete_release($repository):
     else .
     end;
 
+# Takes a path under migrations/. A hook is named after the version that it upgrades from.
+def is_unported_hook($from):
+  [scan("v[0-9]+\\.[0-9]+")] as [$named]
+  | if endswith(".md") then false
+    elif $named == null then true
+    else ("\($named).0" | line) >= oldest_source or contains($from)
+    end;
+
 # --- Rancher.
 
 def chart_file: "rancher-\(ltrimstr("v")).tgz";

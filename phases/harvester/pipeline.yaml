@@ -11,7 +11,7 @@ inputs:
     about: The unpacked ISO, as a URL or a folder. Without it, the Upgrade's repository in the cluster.
     env: HARVESTER_UPGRADE_REPO_URL
   share:
-    about: The folder that holds addons/ and extra_manifests/.
+    about: The folder that holds addons/, extra_manifests/ and migrations/.
     env: HARVESTER_UPGRADE_SHARE_DIR
     default: /usr/local/share
   settle:
@@ -34,7 +34,7 @@ inputs:
     type: duration
     default: 30s
 
-libraries: [builtin:shared/rancher.jq, releases.jq, harvester.jq]
+libraries: [builtin:shared/rancher.jq, builtin:shared/controllers.jq, releases.jq, harvester.jq]
 
 read:
   upgrade: {resource: upgrades.harvesterhci.io, namespace: harvester-system, name: "${ $inputs.upgrade }"}
@@ -76,6 +76,7 @@ publicValues:
   - antiAffinity
   - features
   - image
+  - nameOverride
   - rancherImage
   - rancherImagePullPolicy
   - rancherImageTag

@@ -19,4 +19,7 @@ steps:
 
   - include: builtin:shared/rancher-checks.yaml
   - include: 11-checks.yaml
+  - include: 12-values.yaml
+  - include: builtin:shared/controllers-before.yaml
+  - include: 13-prerequisites.yaml
   - include: builtin:shared/rancher-chart-checks.yaml

@@ -1,7 +1,8 @@
 steps:
   - id: decide
     capture:
-      bump: "[rancher_lags($rancherRelease; $rancher; $serverVersion; $rancherVersion)] != []"
+      bump: |
+        [rancher_lags($rancherRelease; $rancher; $serverVersion; $rancherVersion)] != [] or ($inputs | .valuesFile) != null
       backupSpec: if $bump then backup_spec($inputs; $backupOperators; $resourceSets) else null end
 
   - id: choose-stale-records
@@ -38,19 +39,23 @@ steps:
     read:
       tlsMode: {resource: settings.management.cattle.io, name: agent-tls-mode}
       ca: {resource: settings.management.cattle.io, name: cacerts}
+      valuesFile: &valuesFile {manifests: '${ $inputs | .valuesFile // "/dev/null" }'}
     check:
       findings: |
         select($ca | setting | trim == "")
-        | first(($rancherRelease | last_deployed.values.agentTLSMode | select(filled) | {mode: ., where: "the Helm value agentTLSMode"}),
+        | first(($rancherRelease | last_deployed.values // {} | with_values($valuesFile).agentTLSMode | select(filled)
+                 | {mode: ., where: "the Helm value agentTLSMode"}),
                 {mode: ($tlsMode | setting), where: "Setting agent-tls-mode"})
         | select(.mode == "strict") | "\(.where) is strict, and Setting cacerts is empty"
       remedy: give Rancher its CA (privateCA=true and Secret tls-ca), or set the mode to system-store
 
   - id: pinned-image
     about: The values are kept, so a pin in them would keep the old Rancher running
+    read:
+      valuesFile: *valuesFile
     check:
       findings: |
-        $rancherRelease | last_deployed.values // {}
+        $rancherRelease | last_deployed.values // {} | with_values($valuesFile)
         | ( (.rancherImage, .image.repository) | strings | select(contains("@"))
             | {message: "the values pin the image \(.) by digest", remedy: "name it by tag in the values"} ),
           ( stale_pins($rancherVersion) as $path | getpath($path)

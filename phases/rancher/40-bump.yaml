@@ -2,6 +2,8 @@ phase: bump
 about: Upgrade the Helm release of Rancher.
 
 steps:
+  - include: 41-before-bump.yaml
+
   - id: remove-stale-finalizers
     about: The record then goes without its handler running, and Rancher makes a new one for a live node
     forEach: ${ $chosen // [] }
@@ -20,15 +22,19 @@ steps:
   - id: upgrade-rancher
     when: $bump
     recheck: [reused-node-names, stuck-node-records, stale-finalizers-gone]
+    read:
+      valuesFile: {manifests: '${ $inputs | .valuesFile // "/dev/null" }'}
     helm:
       release: ${ $inputs.release }
       namespace: cattle-system
       chart: {reference: "${ $inputs.chart }", version: "${ $inputs.chartVersion }"}
-      values: move_pins($rancherVersion)
-    unsettles: [rancher, serverVersion]
+      values: with_values($valuesFile) | move_pins($rancherVersion)
+      ifDataLost: refuse
+    unsettles: [serverVersion]
 
   - id: note-revision
     capture:
       leftAt: $rancherRelease | last | [.revision, .deployedAt]
 
+  - include: 42-after-bump.yaml
   - include: builtin:shared/rancher-rollout.yaml

@@ -10,6 +10,9 @@ read:
   webhookVersion: {resource: settings.management.cattle.io, name: rancher-webhook-version}
   asked:
     jq: "{fleet: named_version($fleetMinVersion, $fleetVersion), webhook: named_version($webhookVersion)}"
+  # Before these releases, Rancher took versions that differ only after the + for the same.
+  tellsBuildsApart:
+    jq: $rancherVersion | version | [.major, .minor, .patch] | . >= [2, 11, 1] or (. >= [2, 10, 5] and . < [2, 11])
   fleetControllers: {resource: deployments.apps, namespace: cattle-fleet-system, keep: workload_outline("deployments.apps")}
   # The agent is a StatefulSet in some versions of Fleet.
   agentDeployments: {resource: deployments.apps, namespace: cattle-fleet-local-system, keep: workload_outline("deployments.apps")}
@@ -20,9 +23,12 @@ steps:
   - id: dependencies-ready
     wait:
       until:
+        # Rancher takes its Fleet version as a minimum, and its webhook version as exact.
         # With the feature `fleet` off there is no such release, whatever the Setting says.
         fleet-deployed: none(($fleetCrd, $fleet) | select(. != []) | deployed_for($asked.fleet; . >= 0) | strings)
-        webhook-deployed: $webhook | deployed_for($asked.webhook; . == 0)
+        webhook-deployed: |
+          $webhook | deployed_for($asked.webhook; . == 0) as $same_version
+          | if $same_version == true and $asked.webhook and $tellsBuildsApart then deployed_at($asked.webhook) else $same_version end
         fleet-rolled-out: |
           none($fleetControllers[], $agentDeployments[], $agentSets[] | select(.lag) | "\(.namespace)/\(.name): \(.lag)")
         webhook-rolled-out: $webhookDeployment | rolled_out

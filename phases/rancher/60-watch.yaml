@@ -40,3 +40,5 @@ steps:
       findings: |
         (paired($inventory.clusters; $clusters) | select(.was.trouble) | since_then(cluster_text)),
         (paired($inventory.machines; $machines) | select(.was.trouble) | since_then(machine_text))
+
+  - include: builtin:shared/controllers-after.yaml

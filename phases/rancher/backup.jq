@@ -30,4 +30,4 @@ def backup_stored:
   expect(holds("Ready") and (.status.filename | filled); (condition("Reconciling").message | select(filled)) // "the operator has not finished it");
 
 def way_back($file):
-  "pawl never rolls Rancher back; " + if $file then "the way back is to restore \($file)" else "this run took no backup" end;
+  "pawl never rolls Rancher back; " + if $file then "the way back is to restore \($file)" else "this run took no backup, so there is none to restore" end;

@@ -13,13 +13,16 @@ inputs:
     about: The name of Rancher's Helm release in cattle-system.
     env: RANCHER_RELEASE
     default: rancher
+  valuesFile:
+    about: A file of Helm values, to lay over the deployed ones.
+    env: RANCHER_VALUES_FILE
   settle:
     about: How long downstream clusters must stay healthy afterwards.
     env: RANCHER_SETTLE
     type: duration
     default: 2m
   watchLimit:
-    about: How long after the watch begins a cluster or Machine that is unhealthy counts as stalled.
+    about: How long after the watch begins a cluster, Machine or workload that is unhealthy counts as stalled.
     env: RANCHER_WATCH_LIMIT
     type: duration
     default: 30m
@@ -38,6 +41,11 @@ inputs:
     env: RANCHER_REMOVE_STALE_FINALIZERS
     type: boolean
     default: false
+  requireBackup:
+    about: Refuses to upgrade without a backup.
+    env: RANCHER_REQUIRE_BACKUP
+    type: boolean
+    default: false
   backupResourceSet:
     about: The ResourceSet to back up. Without it, rancher-resource-set-full, or else rancher-resource-set.
     env: RANCHER_BACKUP_RESOURCE_SET
@@ -48,7 +56,7 @@ inputs:
     about: The Secret, in the backup operator's namespace, that holds the encryption configuration.
     env: RANCHER_BACKUP_ENCRYPTION_SECRET
 
-libraries: [builtin:shared/rancher.jq, release.jq, records.jq, backup.jq, downstream.jq]
+libraries: [builtin:shared/rancher.jq, builtin:shared/controllers.jq, release.jq, records.jq, backup.jq, downstream.jq]
 
 read:
   chart:
@@ -56,12 +64,14 @@ read:
   rancherVersion: {jq: $chart | rancher_chart.appVersion}
   releases:
     jq: '[{name: $inputs.release, namespace: "cattle-system"}] + dependencies'
+  givenValues: {manifests: '${ $inputs.valuesFile // "/dev/null" }'}
   rehearsal:
     rehearse:
       release: ${ $inputs.release }
       namespace: cattle-system
       chart: *chart
-      values: move_pins($rancherVersion)
+      values: with_values($givenValues) | move_pins($rancherVersion)
+      ifDataLost: refuse
   journals: {resource: configmaps, labels: pawl/journal, keep: journal_outline}
   clusters: {resource: clusters.management.cattle.io, keep: cluster_outline}
   # A server with its provisioning features off serves none of these three.
@@ -72,21 +82,30 @@ read:
 journal:
   namespace: cattle-system
   subject: ${ $chart | rancher_chart.version }
-  doneWhile: $rancherRelease | last | .status == "deployed" and [.revision, .deployedAt] == $leftAt
+  doneWhile: |
+    ($rancherRelease | last | .status == "deployed" and [.revision, .deployedAt] == $leftAt)
+    and ($givenValues == [] or ($givenValues | tojson | sha256) == $valuesDigest)
 
 publicValues:
   - agentTLSMode
   - antiAffinity
+  - auditLog.level
   - features
   - hostname
   - image
+  - ingress.ingressClassName
   - ingress.tls.source
+  - nameOverride
+  - priorityClassName
+  - privateCA
   - rancherImage
   - rancherImagePullPolicy
   - rancherImageTag
   - replicas
+  - resources
   - systemDefaultRegistry
   - tls
+  - useBundledSystemChart
 
 permissions:
   - resources: ["*.*"]

@@ -29,7 +29,7 @@ def rancher_running($deployment; $setting; $version):
   else $setting | setting | expect(. == $version; "Setting server-version is \(tojson)")
   end;
 
-# Rancher takes its Fleet version as a minimum, and its webhook version as exact. `fits` takes the comparison.
+# `fits` takes the comparison of the deployed version with the one asked for, in which what follows a + has no part.
 def deployed_for($asked; fits):
   last
   | if . == null then "the release does not exist"
@@ -40,3 +40,13 @@ def deployed_for($asked; fits):
 
 def workload_outline($resource):
   {$resource, namespace: .metadata.namespace, name: .metadata.name, lag: ((rolled_out | strings) // null)};
+
+# The features that Rancher will be started with: the value `features`, unless `extraEnv` sets the same variable.
+# `extraEnv` may hold secrets, so `$old` lacks it, and it is read from the Deployment unless `$new` replaces it.
+def feature_list($old; $new; $deployment):
+  def listed: .[]? | select(.name == "CATTLE_FEATURES").value;
+  [ $new.features,
+    if $new | has("extraEnv") then $new.extraEnv | listed
+    else $deployment.spec.template.spec.containers[0].env | listed | select(. != $old.features)
+    end
+  ] | map(strings | select(filled)) | last // empty;

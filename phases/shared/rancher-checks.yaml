@@ -1,8 +1,12 @@
 # Pre-checks for every pipeline that upgrades Rancher. It must define `$releases`, a list of {name, namespace}
 # that begins with Rancher's own.
 read:
-  rancher: {resource: deployments.apps, namespace: cattle-system, name: "${ $releases[0].name | deployment_name }"}
   rancherRelease: {release: "${ $releases[0].name }", namespace: cattle-system}
+  # The chart's name, the release's and `nameOverride` all go into this name, so an upgrade can change it.
+  rancher:
+    resource: deployments.apps
+    namespace: cattle-system
+    name: ${ ($rancherRelease | main_deployment) // ($releases[0].name | deployment_name) }
   serverVersion: {resource: settings.management.cattle.io, name: server-version}
 
 steps:
@@ -35,6 +39,7 @@ steps:
       history: {release: "${ $item.name }", namespace: "${ $item.namespace }"}
     check:
       findings: $history | last | select(pending) | "\(revision_text), since \(.deployedAt)"
+      suspects: "{release: $item.name, namespace: $item.namespace}"
       remedy: >-
         ${ "if nothing is working on it, see `helm history -n \($item.namespace) \($item.name)`. "
         + if $item == $releases[0] then "Do not roll Rancher back: delete the Secret of the pending revision"

@@ -27,11 +27,12 @@ fn buildah(words: &[&str]) -> Command {
 /// The Dockerfile's `pawl` target, with this Helm. Gives the image's name.
 pub(crate) fn small_image(helm: &Path) -> Result<&'static str> {
     base("localhost/helm:base", &[], |root| Ok(fs::copy(helm, root.join("helm")).map(drop)?))?;
-    build("pawl", "HELM_IMAGE=localhost/helm:base", "localhost/pawl:test")
+    build("pawl", &["HELM_IMAGE=localhost/helm:base"], "localhost/pawl:test")
 }
 
 /// The Dockerfile's `harvester-upgrade` target, on a stand-in for upstream's image that holds `share`.
-pub(crate) fn overlay_image(share: &Path, helm: &Path) -> Result<&'static str> {
+/// Nobody has reviewed the stand-in's scripts; `unreviewed` is what the build is to do about that.
+pub(crate) fn overlay_image(share: &Path, helm: &Path, unreviewed: &str) -> Result<&'static str> {
     base("localhost/harvester-upgrade:base", &[PATH], |root| {
         let bin = root.join("usr/local/bin");
         fs::create_dir_all(&bin)?;
@@ -49,7 +50,8 @@ pub(crate) fn overlay_image(share: &Path, helm: &Path) -> Result<&'static str> {
         }
         Ok(())
     })?;
-    build("harvester-upgrade", "UPGRADE_IMAGE=localhost/harvester-upgrade:base", "localhost/harvester-upgrade:test")
+    let arguments = ["UPGRADE_IMAGE=localhost/harvester-upgrade:base", &format!("UNREVIEWED_SCRIPTS={unreviewed}")];
+    build("harvester-upgrade", &arguments, "localhost/harvester-upgrade:test")
 }
 
 /// An image for a pod's sandbox, which only has to stay alive.
@@ -77,7 +79,7 @@ fn base(name: &str, variables: &[&str], fill: impl FnOnce(&Path) -> Result<()>) 
 }
 
 /// The Rust image is nearly empty: this machine's toolchain and crates are mounted into it, with a lasting target folder.
-fn build(target: &str, base_argument: &str, name: &'static str) -> Result<&'static str> {
+fn build(target: &str, arguments: &[&str], name: &'static str) -> Result<&'static str> {
     base("localhost/rust:base", &RUST_SETTINGS, |root| {
         fs::create_dir(root.join("tmp"))?;
         Ok(["bin", "lib", "lib64"].iter().try_for_each(|link| symlink(format!("usr/{link}"), root.join(link)))?)
@@ -94,9 +96,8 @@ fn build(target: &str, base_argument: &str, name: &'static str) -> Result<&'stat
         "/etc/ssl:/etc/ssl:ro".into(),
     ];
     let mut build = buildah(&["build", "--pull-never", "--isolation=chroot", "--network=host", "--target", target]);
-    build.args(
-        ["RUST_IMAGE=localhost/rust:base", "PROFILE=dev", base_argument].map(|value| format!("--build-arg={value}")),
-    );
+    let arguments = ["RUST_IMAGE=localhost/rust:base", "PROFILE=dev"].iter().chain(arguments);
+    build.args(arguments.map(|value| format!("--build-arg={value}")));
     build.args(volumes.map(|volume| format!("--volume={volume}")));
     output(build.args(["--tag", name, concat!(env!("CARGO_MANIFEST_DIR"), "/..")]))?;
     Ok(name)

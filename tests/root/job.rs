@@ -28,7 +28,7 @@ fn on_a_cluster(seed: Seed, test: impl AsyncFnOnce(&Cluster) -> Result<()>) -> R
 }
 
 async fn load_overlay(sandbox: &Sandbox) -> Result<&'static str> {
-    let image = overlay_image(&sandbox.repository.share, &sandbox.world.seed.to.helm.path().await?)?;
+    let image = overlay_image(&sandbox.repository.share, &sandbox.world.seed.to.helm.path().await?, "accept")?;
     load(image).map(|()| image)
 }
 
@@ -146,6 +146,17 @@ fn the_overlay_answers_harvesters_commands_and_leaves_the_other_node_commands_to
 
         let logs = logs_of(&["do_upgrade_node.sh", "pre-drain"]).await?;
         assert!(logs.ends_with(" /usr/local/bin/do_upgrade_node.sh 1 pre-drain\n"), "{logs}");
+        Ok(())
+    })
+}
+
+#[test]
+fn the_overlay_is_not_built_on_scripts_that_nobody_has_reviewed() -> Result<()> {
+    on_a_cluster(Seed::minor(), async |cluster| {
+        let Sandbox { world, repository, .. } = &cluster.sandbox;
+        let built = overlay_image(&repository.share, &world.seed.to.helm.path().await?, "refuse");
+        let complaint = built.err().map(|error| format!("{error:#}")).unwrap_or_default();
+        assert!(complaint.contains("bin/upgrade_manifests.sh"), "{complaint}");
         Ok(())
     })
 }

@@ -1,5 +1,7 @@
 //! What the author of a pipeline writes: the model, its loading, expressions and diagnostics.
 
+pub mod files;
+mod history;
 pub mod image;
 pub mod jq;
 mod load;

@@ -95,7 +95,8 @@ async fn only_the_same_line_or_the_next_is_a_supported_path() -> Result<()> {
         ("v1.8.10", "v1.8.9", "v1.8.10 to v1.8.9 is a downgrade"),
         ("v1.8.1-rc2", "v1.8.1", ""),
         ("v1.8.2", "v1.8-head", ""),
-        ("aff907f8", "v1.8.0", ""),
+        ("v1.7.1", "v1.8.0", "cannot be upgraded again"),
+        ("aff907f8", "v1.8.1", ""),
         ("v1.8.2", "12345678", ""),
     ];
     for (from, to, refusal) in paths {

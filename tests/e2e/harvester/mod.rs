@@ -9,6 +9,7 @@ mod gate;
 mod nodes;
 mod paths;
 mod plan;
+mod prerequisites;
 mod rancher;
 mod report;
 mod starting_over;

@@ -2,8 +2,10 @@
 
 mod backup;
 mod checks;
+mod controllers;
 mod records;
 mod upgrade;
+mod values;
 mod watch;
 
 use anyhow::{Context, Result};

@@ -36,6 +36,21 @@ pub(crate) struct Revision {
     pub(crate) defaults: Value,
     /// The hooks that have begun and not succeeded, as `{apiVersion, kind, namespace, name, phase}`.
     pub(crate) hooks: Vec<Value>,
+    /// What its manifest holds, as `{apiVersion, kind, namespace, name}`.
+    pub(crate) objects: Vec<Value>,
+    /// Those of its Secret.
+    pub(crate) labels: Value,
+}
+
+fn objects_of(manifest: &str, namespace: &Value) -> Vec<Value> {
+    let outline = |object: &Value| {
+        let metadata = &object["metadata"];
+        json!({
+            "apiVersion": object["apiVersion"], "kind": object["kind"], "name": metadata["name"],
+            "namespace": metadata.get("namespace").unwrap_or(namespace),
+        })
+    };
+    pawl_phases::yaml::documents(manifest).unwrap_or_default().iter().map(outline).collect()
 }
 
 /// Helm stores the revision just before it starts a hook, and again if that fails.
@@ -72,8 +87,10 @@ impl Revision {
             chart: Chart,
             config: Value,
             hooks: Option<Vec<Value>>,
+            manifest: String,
         }
-        let Release { name, version, info, chart, config, hooks } = payload(secret).context("not a Helm release")?;
+        let Release { name, version, info, chart, config, hooks, manifest } =
+            payload(secret).context("not a Helm release")?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let masker = Masker::default();
         masker.learn(&config);
@@ -90,6 +107,8 @@ impl Revision {
             values: if config.is_null() { json!({}) } else { config },
             defaults: chart.values,
             hooks: hooks.iter().flatten().filter_map(unfinished_hook).collect(),
+            objects: objects_of(&manifest, &secret["metadata"]["namespace"]),
+            labels: secret["metadata"]["labels"].clone(),
         })
     }
 

@@ -41,6 +41,10 @@ impl<'a> Scope<'a, '_> {
                 let found = if absent { Ok(Vec::new()) } else { manifests(&path) };
                 found.map_err(|error| self.unless_not_given(source, self.bad(format!("{error:#}"))))?.into()
             }
+            Read::Files(folder) => {
+                let found = pawl_phases::files::list(Path::new(&self.text(folder).await?), source.optional);
+                found.map_err(|error| self.unless_not_given(source, self.bad(error)))?.into()
+            }
             Read::Chart(chart) => self.chart(chart).await?.metadata,
             Read::Rehearse(helm) => json!(self.rehearse(helm).await?),
             Read::MissingImages(query) => self.missing_images(query).await?,

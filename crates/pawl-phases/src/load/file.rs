@@ -1,9 +1,7 @@
 //! The files of a pipeline: finding, reading and parsing them.
 
-use std::collections::HashMap;
 use std::io::Read;
 use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
 
 use include_dir::{Dir, include_dir};
 use serde::Deserialize;
@@ -13,13 +11,9 @@ use serde_saphyr::Spanned;
 use crate::jq::Mistake;
 use crate::model::Position;
 use crate::problem::{Problem, nearest, unknown};
-use crate::{Pipeline, yaml};
+use crate::{Pipeline, history, yaml};
 
 pub(super) static BUILTIN: Dir = include_dir!("$CARGO_MANIFEST_DIR/phases");
-
-/// The present path of each shipped file that once had another.
-static MOVED: LazyLock<HashMap<String, String>> =
-    LazyLock::new(|| yaml::parse(include_str!("../../phases/moved.yaml")).expect("the table is a map of paths"));
 
 const MAX_BYTES: u64 = 1 << 20;
 const MAX_PROBLEMS_IN_A_FILE: usize = 20;
@@ -55,8 +49,9 @@ impl Folder {
     pub(super) fn open(&self, path: &str) -> Result<File, Problem> {
         let mut moved = false;
         let mut shipped = |named: String| {
-            moved = MOVED.contains_key(&named);
-            let shown = MOVED.get(&named).cloned().unwrap_or(named);
+            let present = history::present_path(&named);
+            moved = present.is_some();
+            let shown = present.map_or(named, String::from);
             let text = BUILTIN.get_file(&shown).and_then(|file| file.contents_utf8()).map(str::to_owned);
             (text.ok_or_else(|| "no such file is shipped".to_owned()), shown, false)
         };

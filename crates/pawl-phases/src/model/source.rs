@@ -13,8 +13,8 @@ use super::{Chart, Expr, Helm, Template, expressions_of};
 /// Sources by the names of their variables. A source may use the ones before it.
 pub type Reads = IndexMap<String, Source>;
 
-/// One thing to read. Give exactly one of `resource`, `release`, `file`, `manifests`, `chart`, `rehearse`,
-/// `missingImages`, `missingPermissions` and `jq`.
+/// One thing to read. Give exactly one of `resource`, `release`, `file`, `manifests`, `files`, `chart`,
+/// `rehearse`, `missingImages`, `missingPermissions` and `jq`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Source {
@@ -28,7 +28,7 @@ pub struct Source {
     pub fields: Option<Template>,
     /// Runs on each object of a list as it arrives; only its output is kept. It sees no variables.
     pub keep: Option<Expr>,
-    /// Takes a kind that is not served, or a folder of manifests that does not exist, as empty.
+    /// Takes a kind that is not served, or a folder that does not exist, as empty.
     #[serde(default)]
     pub optional: bool,
 
@@ -40,6 +40,8 @@ pub struct Source {
     pub repository: Option<Template>,
     /// The list of the objects in a YAML file, or in the `.yaml` files of a folder.
     manifests: Option<Template>,
+    /// The paths of the files under a folder, at any depth, relative to it.
+    files: Option<Template>,
     /// The input that says where a file or folder is. If it was not given, a plan does without, and shows "unknown".
     pub input: Option<String>,
 
@@ -71,6 +73,8 @@ pub enum Read<'a> {
     Release(&'a Template),
     File(&'a Template),
     Manifests(&'a Template),
+    /// Its value is [`crate::files::list`] of this folder.
+    Files(&'a Template),
     Chart(&'a Chart),
     Rehearse(&'a Helm),
     MissingImages(&'a ImageQuery),
@@ -85,6 +89,7 @@ impl Source {
             self.release.as_ref().map(Read::Release),
             self.file.as_ref().map(Read::File),
             self.manifests.as_ref().map(Read::Manifests),
+            self.files.as_ref().map(Read::Files),
             self.chart.as_ref().map(Read::Chart),
             self.rehearse.as_ref().map(Read::Rehearse),
             self.missing_images.as_ref().map(Read::MissingImages),
@@ -104,9 +109,11 @@ impl Source {
         let mut all = expressions_of(shared.map(Option::as_ref));
         for kind in self.kinds() {
             all.extend(match kind {
-                Read::Resource(main) | Read::Release(main) | Read::File(main) | Read::Manifests(main) => {
-                    main.expressions().collect()
-                }
+                Read::Resource(main)
+                | Read::Release(main)
+                | Read::File(main)
+                | Read::Manifests(main)
+                | Read::Files(main) => main.expressions().collect(),
                 Read::Chart(chart) => chart.expressions(),
                 Read::Rehearse(helm) => helm.expressions(),
                 Read::MissingImages(q) => expressions_of([Some(&q.repository), Some(&q.release), q.also.as_ref()]),

@@ -210,7 +210,8 @@ impl Step {
         if !with.is_empty() {
             value["with"] = serde_json::json!(with);
         }
-        hex::encode(&Sha256::digest(value.to_string())[..8])
+        let digest = hex::encode(&Sha256::digest(value.to_string())[..8]);
+        crate::history::released_digest(&digest).filter(|_| self.shipped).map_or(digest, String::from)
     }
 }
 

@@ -1,6 +1,7 @@
 mod groups;
 mod includes;
 mod released;
+mod shipped;
 
 use super::*;
 

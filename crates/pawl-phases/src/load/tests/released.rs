@@ -26,6 +26,15 @@ fn the_released_builtin_paths_give_the_released_steps() {
 }
 
 #[test]
+fn the_released_builtin_phases_need_no_newer_library_than_the_released_ones() {
+    let main = std::fs::read_to_string(format!("{FIXTURES}/harvester-builtin/pipeline.yaml")).unwrap();
+    let names = ["releases.jq", "harvester.jq"];
+    let main = names.iter().fold(main, |main, name| main.replace(&format!("builtin:harvester/{name}"), name));
+    let texts = names.map(|name| std::fs::read_to_string(format!("{FIXTURES}/harvester-copy/{name}")).unwrap());
+    sound(load_with("", &[("pipeline.yaml", &main), (names[0], &texts[0]), (names[1], &texts[1])]));
+}
+
+#[test]
 fn the_shipped_pipelines_hold_the_released_steps() {
     for name in Pipeline::shipped() {
         assert_holds_released_steps(&sound(Pipeline::load(name)));
@@ -35,11 +44,16 @@ fn the_shipped_pipelines_hold_the_released_steps() {
 /// A resume refuses a change to the step in flight, and only preflight is begun afresh.
 #[test]
 fn a_released_run_can_be_resumed_in_any_step_after_preflight() {
+    let mut changed = String::new();
     for name in Pipeline::shipped() {
         let pipeline = sound(Pipeline::load(name));
         for [phase, id, digest] in released_steps(name) {
             let is_preflight = pipeline.phases.iter().any(|known| *known.phase == *phase && known.preflight);
-            assert!(is_preflight || pipeline.step(&id).unwrap().digest() == digest, "{name}: {id} has changed");
+            let present = pipeline.step(&id).unwrap().digest();
+            if !is_preflight && present != digest {
+                changed += &format!("\"{present}\": \"{digest}\" # {name}: {id}\n");
+            }
         }
     }
+    assert!(changed.is_empty(), "if a run in flight can take these changes, phases/reworded.yaml needs:\n{changed}");
 }
