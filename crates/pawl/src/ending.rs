@@ -8,7 +8,7 @@ use pawl_phases::Problems;
 use crate::cli::Command;
 use crate::context::Context;
 use crate::display::{problems, stop as display};
-use crate::next::Advice;
+use crate::next::{Advice, Whose};
 use crate::output::{self, Line};
 use crate::signals;
 
@@ -24,8 +24,12 @@ impl std::fmt::Display for Followed {
 
 pub(crate) fn report(error: anyhow::Error, command: &Command, context: &Context) -> ExitCode {
     let stop = stop_of(&error);
-    let advise = if error.is::<Followed>() { Advice::for_onlooker } else { Advice::after };
-    let advice = advise(&stop, &context.next);
+    let whose = match (command.is_run(), error.is::<Followed>()) {
+        (true, _) => Whose::OwnRun,
+        (false, true) => Whose::FollowedRun,
+        (false, false) => Whose::OtherCommand,
+    };
+    let advice = Advice::after(&stop, whose, &context.next);
     if context.wants_json() && command.is_run() {
         let mut event = display::as_json(&stop);
         event["event"] = "stopped".into();

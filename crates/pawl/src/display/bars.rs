@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
-use pawl_engine::{CheckResult, Event, Progress};
+use indicatif::{ProgressBar, ProgressState};
+use pawl_engine::{Event, Progress};
 
 use super::stop::LONGEST_MESSAGE;
 use crate::output::{Line, Screen, Tone};
@@ -12,7 +12,6 @@ use crate::output::{Line, Screen, Tone};
 const TICK: Duration = Duration::from_millis(200);
 
 pub(crate) struct Bars {
-    screen: MultiProgress,
     /// The phase and the step.
     position: ProgressBar,
     diagnosis: ProgressBar,
@@ -20,23 +19,15 @@ pub(crate) struct Bars {
     phases: RefCell<Vec<String>>,
 }
 
-fn styled(bar: ProgressBar, template: &str) -> ProgressBar {
-    let style = ProgressStyle::with_template(template).expect("the templates are fixed").progress_chars("=> ");
-    bar.with_style(style).with_finish(ProgressFinish::AndClear)
-}
-
 impl Bars {
     pub(super) fn new() -> Self {
-        let screen = MultiProgress::with_draw_target(Screen::target());
-        let position =
-            screen.add(styled(ProgressBar::new(0), "{spinner} {elapsed:>3} [{pos}/{len}] {prefix:.bold} {wide_msg}"));
-        let diagnosis = screen.add(styled(ProgressBar::new(0), "{msg}"));
+        let position = Screen::bar("{spinner} {elapsed:>3} [{pos}/{len}] {prefix:.bold} {wide_msg}");
+        let diagnosis = Screen::bar("{msg}");
         position.enable_steady_tick(TICK);
-        Self { screen, position, diagnosis, meter: RefCell::default(), phases: RefCell::default() }
+        Self { position, diagnosis, meter: RefCell::default(), phases: RefCell::default() }
     }
 
-    /// `log` writes the event's lines, which go above the bars.
-    pub(super) fn show(&self, event: &Event, log: impl FnOnce()) {
+    pub(super) fn show(&self, event: &Event) {
         match event {
             Event::Started { phases, .. } => {
                 self.position.set_length(phases.len() as u64);
@@ -64,10 +55,6 @@ impl Bars {
                 self.position.finish_and_clear();
             }
             _ => {}
-        }
-        // What the bars show as it happens is left out of the lines above them.
-        if !matches!(event, Event::Waiting(_) | Event::Checked { result: CheckResult::NotApplicable, .. }) {
-            self.screen.suspend(log);
         }
     }
 
@@ -99,8 +86,7 @@ impl Bars {
         };
         let mut meter = self.meter.borrow_mut();
         meter.take_if(|meter| meter.prefix() != kind || kind == "window");
-        let meter =
-            meter.get_or_insert_with(|| self.screen.add(styled(ProgressBar::no_length(), template).with_prefix(kind)));
+        let meter = meter.get_or_insert_with(|| Screen::bar(template).with_prefix(kind));
         total.into_iter().for_each(|total| meter.set_length(total));
         meter.set_position(done);
         if let Progress::Window { seconds } = progress {

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use pawl_engine::Event;
+use pawl_engine::{CheckResult, Event};
 
 use super::bars::Bars;
 use super::{Outline, lines, summary};
@@ -35,7 +35,13 @@ impl Live {
     pub(crate) fn show(&self, event: &Event) {
         match &self.medium {
             Medium::Json => return output::print_event(serde_json::json!(event)),
-            Medium::Bars(bars) => bars.show(event, || self.log(event)),
+            Medium::Bars(bars) => {
+                bars.show(event);
+                // What the bars show as it happens is left out of the lines above them.
+                if !matches!(event, Event::Waiting(_) | Event::Checked { result: CheckResult::NotApplicable, .. }) {
+                    self.log(event);
+                }
+            }
             Medium::Lines => self.log(event),
         }
         if let Event::Finished(finished) = event {

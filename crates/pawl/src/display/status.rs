@@ -5,7 +5,7 @@ use pawl_engine::{RunStatus, StepState, StepStatus};
 use super::{seconds, section, stop, word};
 use crate::output::Line;
 
-/// With `all`, every step is listed. Otherwise a phase that is over shows only the steps that need a remark.
+/// With `all`, every step is listed. Otherwise a phase that is over shows only the steps that were skipped.
 pub(crate) fn lines(run: &RunStatus, all: bool) -> Vec<Line> {
     if let Some(why) = &run.unreadable {
         return Line::quoting(why);
@@ -43,10 +43,7 @@ pub(crate) fn lines(run: &RunStatus, all: bool) -> Vec<Line> {
 fn phase(steps: &[StepStatus], all: bool) -> Vec<Line> {
     let state = phase_state(steps);
     let mut lines = vec![row(2, &steps[0].phase, state, steps.iter().map(|step| step.seconds).sum())];
-    let is_listed = |step: &&StepStatus| {
-        let was_skipped_by_order = step.note.as_ref().is_some_and(|note| note.starts_with("by "));
-        all || matches!(state, StepState::Running | StepState::Skipped) || was_skipped_by_order
-    };
+    let is_listed = |step: &&StepStatus| all || state == StepState::Running || step.state == StepState::Skipped;
     for step in steps.iter().filter(is_listed) {
         lines.push(row(4, &step.step, step.state, step.seconds));
         if let Some(note) = step.note.as_ref().filter(|_| step.state == StepState::Skipped) {

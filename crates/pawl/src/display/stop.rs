@@ -9,7 +9,6 @@ use crate::output::{self, Line};
 pub(super) const LONGEST_MESSAGE: usize = 2000;
 /// A line up to this width stays whole outside a terminal, so that a log can be searched for it.
 const LONGEST_WHOLE_LINE: usize = 400;
-const PAGE_WIDTH: usize = 80;
 
 pub(crate) fn lines(stop: &Stop) -> Vec<Line> {
     let step = stop.step.as_ref().map(|step| format!("step {}: ", Line::new(step))).unwrap_or_default();
@@ -20,12 +19,17 @@ pub(crate) fn lines(stop: &Stop) -> Vec<Line> {
 
 /// The rows in which one line of a message is shown.
 pub(crate) fn readable(line: &Line) -> Vec<Line> {
-    let line = line.clone().shortened(LONGEST_MESSAGE);
-    match output::terminal_width(&console::Term::stderr()).filter(|_| console::user_attended()) {
-        Some(width) => line.wrapped(width),
-        None if line.width() > LONGEST_WHOLE_LINE => line.wrapped(PAGE_WIDTH),
-        None => vec![line],
+    if console::user_attended() && console::user_attended_stderr() {
+        line.clone().shortened(LONGEST_MESSAGE).wrapped(output::width())
+    } else {
+        searchable(line)
     }
+}
+
+/// The rows in which one line of a message is logged.
+pub(super) fn searchable(line: &Line) -> Vec<Line> {
+    let line = line.clone().shortened(LONGEST_MESSAGE);
+    if line.width() > LONGEST_WHOLE_LINE { line.wrapped(output::PAGE_WIDTH) } else { vec![line] }
 }
 
 pub(crate) fn as_json(stop: &Stop) -> Value {

@@ -11,17 +11,27 @@ const UNDO: &str = "abort/";
 /// The ways on. Each is some words and, on a line of its own, the command that they describe.
 pub(crate) struct Advice(Vec<(&'static str, Option<ShellCommand>)>);
 
+/// What it was that stopped.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Whose {
+    OwnRun,
+    /// A run that this command only followed, and whose command line it does not know.
+    FollowedRun,
+    OtherCommand,
+}
+
 impl Advice {
     /// For a command that has ended.
-    pub(crate) fn after(stop: &Stop, next: &NextCommands) -> Self {
+    pub(crate) fn after(stop: &Stop, whose: Whose, next: &NextCommands) -> Self {
         let order = |words: &[&str]| Some(next.order(words));
         let skip = |step: &str| Some(next.order(&["skip", step]).blank("reason"));
         let again = next.again();
         let afresh = again.clone().map(|command| command.switch("new"));
-        let repeat = match again {
-            Some(_) if next.is_run() => ("to resume here:", again.clone()),
-            Some(_) => ("to try again:", again.clone()),
-            None => ("run the same command again", None),
+        let repeat = match (whose, again.clone()) {
+            (Whose::FollowedRun, _) => ("to resume here, start the run again as it was started", None),
+            (_, None) => ("run the same command again", None),
+            (Whose::OwnRun, command) => ("to resume here:", command),
+            (Whose::OtherCommand, command) => ("to try again:", command),
         };
         Self(match (stop.reason, stop.step.as_deref()) {
             // A misspelt input may hold a secret, so the command is not repeated.
@@ -50,7 +60,7 @@ impl Advice {
                 order(&["abort"]),
             )],
             (Reason::Aborted, _) => vec![("to start afresh, run the pipeline with --new", afresh)],
-            (Reason::Failed, Some(step)) if next.is_run() => {
+            (Reason::Failed, Some(step)) if whose != Whose::OtherCommand => {
                 vec![repeat, ("or, to leave the step out:", skip(step)), ("or, to give up:", order(&["abort"]))]
             }
             _ => vec![repeat],
@@ -66,15 +76,6 @@ impl Advice {
         }
         ways.push(("to give up:", Some(next.order(&["abort"]))));
         Self(ways)
-    }
-
-    /// For a run that was followed from outside, whose own command line is not known here.
-    pub(crate) fn for_onlooker(stop: &Stop, next: &NextCommands) -> Self {
-        let mut advice = Self::after(stop, next);
-        if let Some((words, None)) = advice.0.first_mut().filter(|(words, _)| words.contains("the same command")) {
-            *words = "start the run again as it was started; it resumes";
-        }
-        advice
     }
 
     /// The first begins with `next: `.
@@ -108,7 +109,7 @@ mod tests {
         next.set_journal("shop/pawl-1");
         let step = Some("abort/pause[a]/edit".into());
         let stop = Stop { reason: Reason::Failed, step, cause: String::new(), details: Vec::new() };
-        let advice = Advice::after(&stop, &next).texts();
+        let advice = Advice::after(&stop, Whose::OtherCommand, &next).texts();
         let flags = "--context prod --run pawl-1 --namespace shop";
         assert_eq!(advice[1], format!("  KUBECONFIG=a.yaml:b.yaml pawl abort {flags}"));
         assert_eq!(advice[3], format!("  KUBECONFIG=a.yaml:b.yaml pawl skip 'abort/pause[a]/edit' {flags} --reason …"));

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use pawl_phases::Pipeline;
 
-pub(crate) use self::advice::Advice;
+pub(crate) use self::advice::{Advice, Whose};
 pub(crate) use self::shell::ShellCommand;
 use crate::inputs::{self, Given, InputOptions};
 use crate::recorded::Flag;
@@ -96,11 +96,6 @@ impl NextCommands {
         let PipelineCommand { verb, pipeline, flags, withheld } = known.pipeline.as_ref()?;
         let command = known.on_cluster(&[verb, pipeline]).flags(flags);
         Some(withheld.iter().fold(command, |command, (name, variable)| command.set_from_variable(name, variable)))
-    }
-
-    /// False in a plan and a check, which take no orders and cannot be resumed.
-    fn is_run(&self) -> bool {
-        self.0.borrow().pipeline.as_ref().is_none_or(|command| command.verb == "run")
     }
 }
 

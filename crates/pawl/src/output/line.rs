@@ -10,8 +10,8 @@ use textwrap::{Options, WordSeparator, WordSplitter};
 const GUTTER: &str = "| ";
 /// How much deeper than its first row the later rows of a wrapped line begin.
 const HANG: &str = "    ";
-/// A longer word is no name, digest or address, so it may be broken, into pieces of [`PIECE`] bytes.
-const LONGEST_WORD: usize = 120;
+/// A longer word fits on no indented row of a page, so it may be broken, into pieces of [`PIECE`] bytes.
+const LONGEST_WORD: usize = 70;
 const PIECE: usize = 32;
 
 /// Text that stays on one line and cannot steer a terminal, because every way of making it escapes what could.

@@ -9,7 +9,7 @@ use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{EnvFilter, Layer};
 
-use super::{Line, Tone};
+use super::{Line, Screen, Tone};
 
 /// On a terminal the bars show the time, and 80 columns are better spent on the message.
 static WITH_TIME: LazyLock<bool> = LazyLock::new(|| !console::user_attended_stderr());
@@ -29,7 +29,7 @@ pub(crate) fn always(level: Level, message: &Line) {
     };
     let level = Line::new(format_args!("{level:>5}")).toned(tone).painted(console::colors_enabled_stderr());
     let time = if *WITH_TIME { format!("{:.6} ", jiff::Timestamp::now()) } else { String::new() };
-    super::offer_progress(format!("{time}{level} {message}\n"));
+    Screen::above_bars(|| super::offer_progress(format!("{time}{level} {message}\n")));
 }
 
 struct Lines;

@@ -25,7 +25,7 @@ use self::stream::Stream;
 pub(crate) use self::termination_log::write_termination_log;
 
 /// The width of text that does not go to a terminal.
-const PAGE_WIDTH: usize = 80;
+pub(crate) const PAGE_WIDTH: usize = 80;
 /// How long an ending process waits for a reader that takes nothing.
 const LAST_WAIT: Duration = Duration::from_secs(5);
 
@@ -109,11 +109,7 @@ pub(crate) fn clear_screen() {
 
 /// The columns that a result may take.
 pub(crate) fn width() -> usize {
-    terminal_width(&console::Term::stdout()).unwrap_or(PAGE_WIDTH)
-}
-
-pub(crate) fn terminal_width(terminal: &console::Term) -> Option<usize> {
-    terminal.size_checked().map(|(_, columns)| usize::from(columns))
+    console::Term::stdout().size_checked().map_or(PAGE_WIDTH, |(_, columns)| columns.into())
 }
 
 /// Waits until the results have been read, for as long as a pager may like, or until a signal.

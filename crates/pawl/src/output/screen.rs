@@ -1,11 +1,16 @@
 //! Where progress bars are drawn: standard error, through its queue, so that a frozen terminal stalls nothing.
 
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, PoisonError};
 
-use indicatif::{ProgressDrawTarget, TermLike};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle, TermLike};
 
 const FRAMES_PER_SECOND: u8 = 20;
+
+static BARS: LazyLock<Option<MultiProgress>> = LazyLock::new(|| {
+    let target = || ProgressDrawTarget::term_like_with_hz(Box::new(Screen::default()), FRAMES_PER_SECOND);
+    Screen::exists().then(|| MultiProgress::with_draw_target(target()))
+});
 
 #[derive(Debug, Default)]
 pub(crate) struct Screen {
@@ -19,11 +24,21 @@ impl Screen {
         console::user_attended_stderr() && !console::is_dumb()
     }
 
-    pub(crate) fn target() -> ProgressDrawTarget {
-        if Self::exists() {
-            ProgressDrawTarget::term_like_with_hz(Box::new(Self::default()), FRAMES_PER_SECOND)
-        } else {
-            ProgressDrawTarget::hidden()
+    /// A new bar, which is hidden if there is no screen, and goes when it is dropped.
+    pub(crate) fn bar(template: &'static str) -> ProgressBar {
+        let style = ProgressStyle::with_template(template).expect("the templates are fixed").progress_chars("=> ");
+        let bar = ProgressBar::hidden().with_style(style).with_finish(ProgressFinish::AndClear);
+        match &*BARS {
+            Some(bars) => bars.add(bar),
+            None => bar,
+        }
+    }
+
+    /// Has what `print` prints appear above the bars.
+    pub(super) fn above_bars(print: impl FnOnce()) {
+        match &*BARS {
+            Some(bars) => bars.suspend(print),
+            None => print(),
         }
     }
 
@@ -72,7 +87,9 @@ impl TermLike for Screen {
 
     fn flush(&self) -> io::Result<()> {
         let frame = std::mem::take(&mut *self.frame.lock().unwrap_or_else(PoisonError::into_inner));
-        super::offer_progress(frame);
+        if !frame.is_empty() {
+            super::offer_progress(frame);
+        }
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{HumanBytes, ProgressBar};
 use pawl_images::{Event, Progress};
 
 use crate::output::{Line, Screen};
@@ -18,18 +18,14 @@ pub(super) struct Meter {
 
 impl Meter {
     pub(super) fn new() -> Self {
-        let style = ProgressStyle::with_template(TEMPLATE).expect("a valid template");
-        let bar = ProgressBar::with_draw_target(None, Screen::target())
-            .with_style(style)
-            .with_finish(ProgressFinish::AndClear);
-        Self { bar, last_line: (Instant::now(), 0) }
+        Self { bar: Screen::bar(TEMPLATE), last_line: (Instant::now(), 0) }
     }
 
     pub(super) fn show(&mut self, event: Event) {
         match event {
             Event::Started(archive) if self.bar.is_hidden() => tracing::info!("reading {archive}"),
             Event::Started(archive) => self.bar.set_message(Line::new(archive).to_string()),
-            Event::Warning(message) => self.bar.suspend(|| tracing::warn!("{message}")),
+            Event::Warning(message) => tracing::warn!("{message}"),
             Event::Advanced(progress) if self.bar.is_hidden() => self.line(progress),
             Event::Advanced(Progress { bytes, total }) => {
                 self.bar.set_length(total.unwrap_or(bytes));

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use anyhow::Context as _;
 use pawl_engine::{Event, Operator, Reason, RunStatus, State, Stop};
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
@@ -65,7 +66,7 @@ pub(super) async fn until_an_end(
         }
     };
     board.show(last.as_slice());
-    outcome.map_err(|stop| anyhow::Error::new(stop).context(Followed))
+    outcome.context(Followed)
 }
 
 /// The only run that is held, or else the only open one, or else the newest. `runs` are oldest first.
