@@ -2,14 +2,16 @@
 
 use std::fmt;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use pawl_phases::model::Severity;
 use serde::{Deserialize, Serialize};
 
-use crate::Stop;
+use crate::stop::Stop;
 
 /// How many entries of a list a text shows before it only counts the rest.
 const FIRST_FEW: usize = 5;
+/// A failure offers to accept at most this many objects.
+const MOST_OFFERED: usize = 20;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -75,6 +77,11 @@ pub enum Event {
         step: String,
         line: String,
     },
+    /// The step is about to fail for these objects, each of which an operator may accept.
+    AtFault {
+        step: String,
+        objects: Vec<String>,
+    },
     /// Under `--hold`: the run would have ended for this, and tries again instead.
     Holding(Stop),
     Finished(Summary),
@@ -98,6 +105,13 @@ pub enum Event {
         object: Option<String>,
         reason: String,
     },
+}
+
+impl Event {
+    pub(crate) fn at_fault(step: String, objects: impl IntoIterator<Item = String>) -> Self {
+        let objects: IndexSet<_> = objects.into_iter().collect();
+        Self::AtFault { step, objects: objects.into_iter().take(MOST_OFFERED).collect() }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -135,7 +149,7 @@ pub enum Progress {
     },
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum CheckResult {
     Passed,
@@ -186,6 +200,17 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
+    /// The clause of a wait whose own clauses all hold, and whose stability window is still running.
+    pub const STABLE: &str = "stable";
+    /// The clause of a step or phase that waits for `pawl approve`.
+    pub const APPROVAL: &str = "approval";
+
+    /// A diagnosis with one observation, and no causes yet.
+    pub(crate) fn new(step: &str, object: Option<String>, clause: &str, observed: impl ToString) -> Self {
+        let observed = vec![observed.to_string()];
+        Self { step: step.into(), object, clause: clause.into(), observed, ..Self::default() }
+    }
+
     /// The lines that go under the headline.
     pub fn details(&self) -> Vec<String> {
         let listed = if self.observed.len() > 1 { first_few(&self.observed) } else { Vec::new() };
@@ -195,11 +220,6 @@ impl Diagnosis {
     /// The headline, and the lines under it.
     pub fn lines(&self) -> Vec<String> {
         [vec![format!("waiting for {self}")], self.details()].concat()
-    }
-
-    /// A copy that is small enough for the journal, however many objects are at fault.
-    pub(crate) fn brief(&self) -> Self {
-        Self { observed: first_few(&self.observed), causes: first_few(&self.causes), ..self.clone() }
     }
 }
 
@@ -238,7 +258,7 @@ pub struct Summary {
     pub repairs: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Versions {
     pub before: Option<String>,
     pub after: Option<String>,

@@ -1,32 +1,50 @@
-//! What happens in a run: the loop over the phases, the journal, the write protocol, waits and Helm.
+//! What happens in a run: the loop over the steps, the journal, effects and waits.
 //!
 //! The engine emits [`Event`]s and never prints. Its futures are not `Send`: run them on one thread.
+//!
+//! The modules are layers, from the top down. Each imports only from those after it, and a test holds that.
 
-mod child;
-mod cluster;
-mod event;
-mod helm;
-mod journal;
-mod link;
-mod mask;
 mod operator;
-mod pace;
-mod preview;
-mod retry;
-mod run;
-mod scope;
-mod status;
-mod step;
-mod stop;
-mod view;
-mod wait;
-mod write;
 
+mod run;
+
+mod steps;
+
+mod effects;
+
+mod waits;
+
+mod sources;
+
+mod journal;
+
+mod helm;
+
+mod view;
+
+mod retry;
+
+mod connection;
+
+mod programs;
+
+mod cluster;
+
+mod reporter;
+
+mod secret;
+
+mod event;
+
+mod stop;
+
+#[cfg(test)]
+mod simulation;
+
+pub use connection::{Connection, Link, Settings};
 pub use event::{CheckResult, Diagnosis, Event, Finding, Progress, Summary, Tried, Verb, Versions};
-pub use journal::{State, StepState};
-pub use link::{Link, Settings};
-pub use operator::Operator;
-pub use preview::{check, plan};
-pub use run::{Inputs, Options, run};
-pub use status::{RunStatus, StepStatus};
+pub use journal::{Entry, Happening, State, StepState};
+pub use operator::{Operator, Order, Receipt, RunHistory, RunStatus, StepStatus};
+pub use run::{Options, Runner, check, plan, run};
+pub use sources::Inputs;
 pub use stop::{Reason, Stop};

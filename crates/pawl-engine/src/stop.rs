@@ -41,6 +41,10 @@ impl Reason {
         }
     }
 
+    pub(crate) fn is_signal(self) -> bool {
+        matches!(self, Self::Interrupted | Self::Terminated)
+    }
+
     pub(crate) fn because(self, cause: impl ToString) -> Stop {
         Stop { reason: self, step: None, cause: cause.to_string(), details: Vec::new() }
     }
@@ -61,8 +65,8 @@ impl Stop {
     }
 
     /// Names the step, unless a step inside it, such as a repair, is named already.
-    pub(crate) fn in_step(self, key: &str) -> Self {
-        Self { step: self.step.or_else(|| Some(key.into())), ..self }
+    pub(crate) fn in_step(self, step: &impl ToString) -> Self {
+        Self { step: self.step.or_else(|| Some(step.to_string())), ..self }
     }
 }
 

@@ -130,10 +130,10 @@ pub(crate) async fn status(sandbox: &Sandbox) -> Result<Value> {
     Ok(serde_json::from_str::<Value>(&shown.stdout)?["runs"][0].take())
 }
 
-/// The ids of a process's children, reaped or not.
+/// The ids of the programs that a process has started, reaped or not, without their watchdogs.
 pub(crate) fn children_of(parent: u32) -> Result<Vec<u32>> {
     let child = |entry: fs::DirEntry| {
-        let stat = fs::read_to_string(entry.path().join("stat")).ok()?;
+        let stat = fs::read_to_string(entry.path().join("stat")).ok().filter(|stat| !stat.contains("(watchdog)"))?;
         let its_parent = stat.rsplit_once(") ")?.1.split(' ').nth(1)?;
         entry.file_name().to_str()?.parse().ok().filter(|_| its_parent.parse() == Ok(parent))
     };

@@ -41,7 +41,7 @@ async fn a_journal_that_cannot_be_used_is_refused_with_the_reason_and_left_as_it
         content.to_string()
     };
     for (text, reason) in [
-        (with("/format", json!(2)), "it has format 2, and this pawl reads up to 1"),
+        (with("/format", json!(3)), "it has format 3, and this pawl reads up to 2"),
         (with("/identity/subject", json!("another")), "it belongs to another run"),
         (with("/steps", json!("oops")), "it is damaged"),
         (with("/format", json!("one")), "it has no format number"),

@@ -3,6 +3,10 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::secret::{Mask, Masker};
 
 /// One object.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -21,9 +25,18 @@ impl Address {
         Self { resource: resource.into(), namespace: namespace.map(Into::into), name: name.into(), version: None }
     }
 
-    /// The journal also names Helm releases and programs in this form.
+    /// The `resource` of a Helm release, which messages and the journal name in the same form as an object.
+    pub(crate) const HELM: &str = "helm";
+    /// The `resource` of a program.
+    pub(crate) const PROGRAM: &str = "program";
+
     pub(crate) fn is_object(&self) -> bool {
-        !["helm", "program"].contains(&self.resource.as_str())
+        ![Self::HELM, Self::PROGRAM].contains(&self.resource.as_str())
+    }
+
+    /// Stands for the address where its name may not be shown.
+    pub(crate) fn digest(&self) -> String {
+        hex::encode(&Sha256::digest(self.to_string())[..8])
     }
 
     /// `NAMESPACE/NAME`, or the name alone.
@@ -34,6 +47,15 @@ impl Address {
     pub(crate) fn selection(&self) -> Selection {
         let name = Some(self.name.clone());
         Selection { name, ..Selection::all(&self.resource, self.namespace.as_deref()) }
+    }
+}
+
+/// A pipeline may have made the name out of a secret.
+impl Mask for Address {
+    fn mask(&mut self, masker: &Masker) {
+        let Self { namespace, name, resource: _, version: _ } = self;
+        namespace.mask(masker);
+        name.mask(masker);
     }
 }
 
@@ -84,6 +106,12 @@ impl fmt::Display for Selection {
         self.namespace.iter().try_for_each(|namespace| write!(f, " in {namespace}"))?;
         self.labels.iter().chain(&self.fields).try_for_each(|selector| write!(f, " with {selector}"))
     }
+}
+
+/// An object's `NAMESPACE/NAME`, or its name alone.
+pub(crate) fn reference(object: &Value) -> String {
+    let parts = ["namespace", "name"].map(|field| object["metadata"][field].as_str());
+    parts.into_iter().flatten().collect::<Vec<_>>().join("/")
 }
 
 /// Makes text safe as one segment of a path, or one value of a query.

@@ -48,6 +48,21 @@ pub(crate) fn split(resource: &str) -> (&str, &str) {
     resource.split_once('.').unwrap_or((resource, ""))
 }
 
+fn full_name(plural: &str, group: &str) -> String {
+    if group.is_empty() { plural.into() } else { format!("{plural}.{group}") }
+}
+
+/// Whether `written` is another name that kubectl accepts for a served resource, or a typing error away from it.
+fn is_slip_for(written: &str, served: &APIResource, group: &str) -> bool {
+    let written = written.to_lowercase();
+    let (name, written_group) = split(&written);
+    let is_short_name = served.short_names.iter().flatten().any(|short| short == name);
+    let is_alias = name == served.name || name == served.kind.to_lowercase() || is_short_name;
+    let is_its_group = written_group.is_empty() || written_group == group;
+    let slips = if name.len() < 8 { 1 } else { 2 };
+    (is_alias && is_its_group) || strsim::damerau_levenshtein(&written, &full_name(&served.name, group)) <= slips
+}
+
 /// From Kubernetes 1.30 on, `/apis` can answer for every group at once. This gives the documents that it stands for.
 fn unfold(aggregated: &Value) -> Vec<(String, Value)> {
     fn each(list: &Value) -> impl Iterator<Item = &Value> {
@@ -58,7 +73,7 @@ fn unfold(aggregated: &Value) -> Vec<(String, Value)> {
         let (name, mut versions) = (group["metadata"]["name"].as_str().unwrap_or_default(), Vec::new());
         for version in each(&group["versions"]) {
             let api_version = format!("{name}/{}", version["version"].as_str().unwrap_or_default());
-            let resource = |r: &Value| json!({"name": r["resource"], "kind": r["responseKind"]["kind"], "namespaced": r["scope"] == "Namespaced"});
+            let resource = |r: &Value| json!({"name": r["resource"], "kind": r["responseKind"]["kind"], "namespaced": r["scope"] == "Namespaced", "shortNames": r["shortNames"]});
             // What the server could not refresh is asked for by itself, so that a failure is not taken for absence.
             if version["freshness"] != "Stale" {
                 documents.push((
@@ -89,6 +104,21 @@ impl Cluster {
         self.discover(group, version, |found| found.kind == kind && !found.name.contains('/')).await
     }
 
+    /// For a resource that is not served: the served one that its author most likely meant, if any is close.
+    pub(crate) async fn near_resource(&self, resource: &str) -> Option<String> {
+        self.document::<APIResourceList>(&root("v1"), Duration::MAX).await.ok()?;
+        self.document::<APIGroupList>(GROUPS, Duration::MAX).await.ok()?;
+        let mut near = Vec::new();
+        for (path, (document, _)) in self.discovered.borrow().iter() {
+            let group = path.strip_prefix("/apis/").and_then(|rest| rest.split('/').next()).unwrap_or_default();
+            let served = <APIResourceList as serde::Deserialize>::deserialize(document).unwrap_or_default().resources;
+            let meant =
+                served.iter().filter(|served| !served.name.contains('/') && is_slip_for(resource, served, group));
+            near.extend(meant.map(|served| full_name(&served.name, group)));
+        }
+        near.into_iter().min_by_key(|name| (name.len(), name.clone()))
+    }
+
     async fn discover(
         &self,
         group: &str,
@@ -110,7 +140,7 @@ impl Cluster {
             for api_version in versions {
                 let list: APIResourceList = self.document(&root(&api_version), max_age).await?;
                 if let Some(found) = list.resources.into_iter().find(&wanted) {
-                    let resource = if group.is_empty() { found.name } else { format!("{}.{group}", found.name) };
+                    let resource = full_name(&found.name, group);
                     return Ok(Some(Served { api_version, kind: found.kind, resource, namespaced: found.namespaced }));
                 }
             }
@@ -134,5 +164,24 @@ impl Cluster {
                 .extend(documents.into_iter().map(|(path, document)| (path, (document, Instant::now()))));
         }
         T::deserialize(&self.discovered.borrow()[path].0).map_err(ApiError::unanswered)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn aliases_and_typing_errors_are_slips_and_other_resources_are_not() {
+        let short_names = Some(vec!["deploy".into()]);
+        let served =
+            APIResource { name: "deployments".into(), kind: "Deployment".into(), short_names, ..Default::default() };
+        for written in ["deployments", "Deployment", "deploy", "deployment.apps", "deploymnets.apps", "deployments.app"]
+        {
+            assert!(is_slip_for(written, &served, "apps"), "{written}");
+        }
+        for written in ["deployments.example.org", "machinedeployments", "daemonsets.apps"] {
+            assert!(!is_slip_for(written, &served, "apps"), "{written}");
+        }
     }
 }

@@ -3,7 +3,11 @@
 use std::fmt;
 use std::time::Duration;
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
+
+/// In bytes. It leaves room for the longest name and for a webhook's URL.
+const LONGEST_QUOTE: usize = 300;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub(crate) struct ApiError {
@@ -25,7 +29,7 @@ impl ApiError {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let message = status["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
         let object = status["details"]["name"].as_str().map(Into::into);
-        Self { code: Some(code), message: message.trim().into(), retry_after, object }
+        Self { code: Some(code), message: without_documents(message.trim()), retry_after, object }
     }
 
     pub(crate) fn is(&self, code: u16) -> bool {
@@ -50,9 +54,16 @@ impl ApiError {
 
     /// The write was certainly not stored. After any other error, it may have been.
     pub(crate) fn refused(&self) -> bool {
-        matches!(self.code, Some(400..=407 | 409..=499))
-            || self.denied()
-            || self.message.contains("failed calling webhook")
+        matches!(self.code, Some(400..=407 | 409..=499)) || self.denied() || self.webhook_down()
+    }
+
+    pub(crate) fn webhook_down(&self) -> bool {
+        self.message.contains("failed calling webhook")
+    }
+
+    /// The object would be larger than the server stores.
+    pub(crate) fn too_large(&self) -> bool {
+        self.is(413) || (self.is(422) && self.message.contains("Too long"))
     }
 
     /// The object of this name has changed or gone since it was read.
@@ -81,5 +92,56 @@ impl fmt::Display for ApiError {
             Some(code) => write!(f, "the API server answered {code}: {}", self.message),
             None => write!(f, "no answer from the API server: {}", self.message),
         }
+    }
+}
+
+/// The server quotes a whole object when it refuses a patch, with whatever is secret in it. This leaves out each
+/// quoted object or long string, and keeps what is said about it.
+fn without_documents(mut message: &str) -> String {
+    let mut plain = String::new();
+    while let Some(start) = message.find(['"', '{']) {
+        let (before, rest) = message.split_at(start);
+        let mut values = serde_json::Deserializer::from_str(rest).into_iter::<IgnoredAny>();
+        let length = match values.next() {
+            Some(Ok(_)) => values.byte_offset(),
+            // Go quotes some characters as JSON does not.
+            _ => quoted_length(rest).unwrap_or(1),
+        };
+        let quoted = &rest[..length];
+        let is_document = quoted.len() > LONGEST_QUOTE || quoted.starts_with("\"{");
+        plain.extend([before, if is_document { "(left out)" } else { quoted }]);
+        message = &rest[length..];
+    }
+    plain + message
+}
+
+/// The length of the string in double quotes with which the text begins.
+fn quoted_length(text: &str) -> Option<usize> {
+    let mut characters = text.strip_prefix('"')?.char_indices();
+    while let Some((index, character)) = characters.next() {
+        match character {
+            '\\' => drop(characters.next()),
+            '"' => return Some(index + 2),
+            _ => {}
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_keeps_its_cause_and_loses_the_object_that_it_quotes() {
+        let message = r#"patch: Invalid value: "{\"spec\":\"hunter2\x00\"}": unknown field "spec.enabeld""#;
+        assert_eq!(without_documents(message), r#"patch: Invalid value: (left out): unknown field "spec.enabeld""#);
+        let long = format!(r#"Invalid value: {{"key":"{}"}}: field is immutable"#, "x".repeat(400));
+        assert_eq!(without_documents(&long), "Invalid value: (left out): field is immutable");
+    }
+
+    #[test]
+    fn a_quote_that_never_ends_is_kept() {
+        assert_eq!(without_documents(r#"a "b {c"#), r#"a "b {c"#);
     }
 }

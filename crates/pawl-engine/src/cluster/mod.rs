@@ -5,6 +5,8 @@
 mod address;
 mod discovery;
 mod error;
+mod json;
+mod overlay;
 mod read;
 
 use std::cell::{Cell, RefCell};
@@ -17,25 +19,40 @@ use kube::client::Body;
 use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
-pub(crate) use self::address::{Address, Selection};
+pub(crate) use self::address::{Address, Selection, reference};
 pub(crate) use self::discovery::{Served, split};
 pub(crate) use self::error::ApiError;
+pub(crate) use self::json::{laid_over, merge_patch, same};
+pub(crate) use self::overlay::Overlay;
 pub(crate) use self::read::{Listing, Update};
-use crate::journal::Permit;
 
 /// Longer than the 30 s that an admission webhook may take.
 const DEADLINE: Duration = Duration::from_secs(40);
 /// For how long after a broken connection the API server must say that it is ready.
 const RESTART: Duration = Duration::from_secs(60);
+/// In bytes.
+const LONGEST_LOG: usize = 64 << 10;
+/// Under this name the API server records the fields that pawl has set.
+pub(crate) const FIELD_MANAGER: &str = "pawl";
 
 /// A request that changes one object.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Request {
     Create(Value),
     Replace(Value),
-    JsonPatch { operations: Vec<Value>, status: bool },
+    JsonPatch {
+        operations: Vec<Value>,
+        status: bool,
+    },
     MergePatch(Value),
-    Delete { preconditions: Value },
+    /// A server-side apply under the name of another field manager. Only ever a dry run.
+    Apply {
+        body: Value,
+        manager: &'static str,
+    },
+    Delete {
+        preconditions: Value,
+    },
 }
 
 pub(crate) struct Cluster {
@@ -51,16 +68,20 @@ impl Cluster {
         config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("pawl/", env!("CARGO_PKG_VERSION")))));
         let url = config.cluster_url.to_string();
-        Ok(Self { client: config.try_into()?, url, discovered: RefCell::default(), broken_at: Cell::default() })
+        Ok(Self::with_client(config.try_into()?, url))
     }
 
-    /// Changes the cluster. Only the journal hands out a permit, and only after it has stored the intent.
-    pub(crate) async fn send(&self, _: Permit, target: &Address, request: &Request) -> Result<Value, ApiError> {
+    pub(crate) fn with_client(client: kube::Client, url: String) -> Self {
+        Self { client, url, discovered: RefCell::default(), broken_at: Cell::default() }
+    }
+
+    /// Changes the cluster. Only the journal's `Permit` calls this, once the intent has been stored.
+    pub(crate) async fn send_unjournalled(&self, target: &Address, request: &Request) -> Result<Value, ApiError> {
         self.write(target, request, false).await
     }
 
     /// Asks what a write would store, and stores nothing.
-    pub(crate) async fn rehearse(&self, target: &Address, request: &Request) -> Result<Value, ApiError> {
+    pub(crate) async fn dry_run(&self, target: &Address, request: &Request) -> Result<Value, ApiError> {
         self.write(target, request, true).await
     }
 
@@ -77,6 +98,22 @@ impl Cluster {
         Ok(self.call(Method::POST, path, Some(("application/json", review))).await?["status"]["allowed"] == true)
     }
 
+    /// The caller's name, as the API server knows it.
+    pub(crate) async fn who_am_i(&self) -> Result<String, ApiError> {
+        let (path, review) = ("/apis/authentication.k8s.io/v1/selfsubjectreviews", serde_json::json!({}));
+        let answer = self.call(Method::POST, path, Some(("application/json", review))).await?;
+        Ok(answer["status"]["userInfo"]["username"].as_str().unwrap_or_default().into())
+    }
+
+    /// The last lines of the log of one container of a pod.
+    pub(crate) async fn log_tail(&self, pod: &Address, container: &str, lines: usize) -> Result<String, ApiError> {
+        let names = [pod.namespace.as_deref().unwrap_or_default(), &pod.name, container];
+        let [namespace, name, container] = names.map(address::encode);
+        let query = format!("container={container}&tailLines={lines}&limitBytes={LONGEST_LOG}");
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/log?{query}");
+        Ok(String::from_utf8_lossy(&self.bytes(Method::GET, &path, None).await?).into())
+    }
+
     async fn write(&self, target: &Address, request: &Request, dry_run: bool) -> Result<Value, ApiError> {
         let served = self.served(&target.resource, target.version.as_deref()).await?;
         let served = served.ok_or_else(|| ApiError::answered(404, b"this kind is not served", Duration::ZERO))?;
@@ -86,6 +123,7 @@ impl Cluster {
             Request::Create(body) => (Method::POST, collection, "application/json", body),
             Request::Replace(body) => (Method::PUT, object, "application/json", body),
             Request::MergePatch(body) => (Method::PATCH, object, "application/merge-patch+json", body),
+            Request::Apply { body, .. } => (Method::PATCH, object, "application/apply-patch+yaml", body),
             Request::JsonPatch { operations, status } => {
                 let path = if status { object + "/status" } else { object };
                 (Method::PATCH, path, "application/json-patch+json", operations.into())
@@ -97,8 +135,9 @@ impl Cluster {
                 (Method::DELETE, object, "application/json", options)
             }
         };
-        let path =
-            format!("{path}?fieldManager=pawl&fieldValidation=Strict{}", if dry_run { "&dryRun=All" } else { "" });
+        let manager = if let Request::Apply { manager, .. } = request { manager } else { FIELD_MANAGER };
+        let dry_run = if dry_run { "&dryRun=All" } else { "" };
+        let path = format!("{path}?fieldManager={manager}&fieldValidation=Strict{dry_run}");
         self.call(method, &path, Some((content_type, body))).await.inspect_err(|error| self.note(error))
     }
 
@@ -114,10 +153,14 @@ impl Cluster {
     }
 
     async fn call(&self, method: Method, path: &str, body: Option<(&str, Value)>) -> Result<Value, ApiError> {
+        serde_json::from_slice(&self.bytes(method, path, body).await?).map_err(ApiError::unanswered)
+    }
+
+    async fn bytes(&self, method: Method, path: &str, body: Option<(&str, Value)>) -> Result<Vec<u8>, ApiError> {
         let reply = async {
             self.await_readiness().await?;
-            let bytes = self.open(method, path, body).await?.into_body().collect().await;
-            serde_json::from_slice(&bytes.map_err(ApiError::unanswered)?.to_bytes()).map_err(ApiError::unanswered)
+            let body = self.open(method, path, body).await?.into_body().collect().await;
+            Ok(body.map_err(ApiError::unanswered)?.to_bytes().into())
         };
         timeout(DEADLINE, reply).await.map_err(ApiError::unanswered)?
     }
@@ -140,7 +183,11 @@ impl Cluster {
     /// Sends a request, and gives the reply if it is not an error.
     #[expect(clippy::disallowed_methods, reason = "the one place from which requests leave")]
     async fn open(&self, method: Method, path: &str, body: Option<(&str, Value)>) -> Result<Response<Body>, ApiError> {
-        tracing::debug!("{method} {path}");
+        // Without the object's name or the query, which a pipeline may have made out of a secret.
+        tracing::debug!(
+            "{method} {}",
+            path.split('?').next().and_then(|path| path.rsplit_once('/')).unwrap_or_default().0
+        );
         let accept = if path == discovery::GROUPS { discovery::AGGREGATED } else { "application/json" };
         let request = http::Request::builder().method(method).uri(path).header(ACCEPT, accept);
         let request = match body {

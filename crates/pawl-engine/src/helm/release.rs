@@ -11,15 +11,14 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::cluster::{Address, Selection};
-use crate::mask::{Masker, split_public};
-use crate::retry::Patience;
+use crate::cluster::{Address, Selection, same};
+use crate::retry::RetryPolicy;
+use crate::secret::{Masker, split_public};
 use crate::stop::Result;
 use crate::view::{Objects, Shape, View};
-use crate::write::same;
 
-/// What pawl uses of one revision. A chart's templates and the rendered manifest are left behind.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+/// What pawl uses of one revision. A chart's templates, and all of the manifest but its names, are left behind.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Revision {
     pub(crate) release: String,
@@ -36,21 +35,26 @@ pub(crate) struct Revision {
     pub(crate) defaults: Value,
     /// The hooks that have begun and not succeeded, as `{apiVersion, kind, namespace, name, phase}`.
     pub(crate) hooks: Vec<Value>,
-    /// What its manifest holds, as `{apiVersion, kind, namespace, name}`.
+    /// The objects of its manifest, as `{apiVersion, kind, namespace, name}`.
     pub(crate) objects: Vec<Value>,
     /// Those of its Secret.
     pub(crate) labels: Value,
 }
 
-fn objects_of(manifest: &str, namespace: &Value) -> Vec<Value> {
-    let outline = |object: &Value| {
+/// An object without a namespace gets the release's, as it does from Helm if its kind has namespaces.
+fn names_in(manifest: &str, namespace: &str) -> Vec<Value> {
+    let name = |object: &Value| {
         let metadata = &object["metadata"];
-        json!({
-            "apiVersion": object["apiVersion"], "kind": object["kind"], "name": metadata["name"],
-            "namespace": metadata.get("namespace").unwrap_or(namespace),
-        })
+        let namespace = metadata["namespace"].as_str().unwrap_or(namespace);
+        json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "namespace": namespace, "name": metadata["name"]})
     };
-    pawl_phases::yaml::documents(manifest).unwrap_or_default().iter().map(outline).collect()
+    objects_in(manifest).iter().map(name).collect()
+}
+
+/// The objects of a rendered manifest. It is taken apart first, since a whole one can pass the limits of one file.
+pub(super) fn objects_in(manifest: &str) -> Vec<Value> {
+    let documents = manifest.split("\n---").filter_map(|text| pawl_phases::yaml::documents(text).ok()).flatten();
+    documents.filter(|object| object["metadata"]["name"].is_string()).collect()
 }
 
 /// Helm stores the revision just before it starts a hook, and again if that fails.
@@ -71,7 +75,10 @@ fn payload<T: DeserializeOwned>(secret: &Value) -> anyhow::Result<T> {
 }
 
 impl Revision {
-    pub(crate) fn decode(secret: &Value) -> anyhow::Result<Self> {
+    /// How a view keeps a release's Secrets.
+    const SHAPE: Shape<'static> = Shape::Decoded("revision", |secret| Ok(json!(Self::decode(secret)?)));
+
+    fn decode(secret: &Value) -> anyhow::Result<Self> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Chart {
@@ -80,7 +87,7 @@ impl Revision {
         }
         #[derive(Default, Deserialize)]
         #[serde(default)]
-        struct Release {
+        struct Stored {
             name: String,
             version: u64,
             info: Value,
@@ -89,7 +96,7 @@ impl Revision {
             hooks: Option<Vec<Value>>,
             manifest: String,
         }
-        let Release { name, version, info, chart, config, hooks, manifest } =
+        let Stored { name, version, info, chart, config, hooks, manifest } =
             payload(secret).context("not a Helm release")?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
         let masker = Masker::default();
@@ -107,7 +114,7 @@ impl Revision {
             values: if config.is_null() { json!({}) } else { config },
             defaults: chart.values,
             hooks: hooks.iter().flatten().filter_map(unfinished_hook).collect(),
-            objects: objects_of(&manifest, &secret["metadata"]["namespace"]),
+            objects: names_in(&manifest, &text(&secret["metadata"]["namespace"])),
             labels: secret["metadata"]["labels"].clone(),
         })
     }
@@ -133,7 +140,17 @@ impl Revision {
         same(&without_nulls(&self.values), &without_nulls(values))
     }
 
-    pub(super) fn secret(&self) -> Address {
+    /// The objects of its manifest, whole.
+    pub(crate) async fn manifest(&self, retry: &RetryPolicy<'_>) -> Result<Vec<Value>> {
+        #[derive(Deserialize)]
+        struct Stored {
+            manifest: String,
+        }
+        let stored = retry.get(&self.secret()).await?.and_then(|secret| payload::<Stored>(&secret).ok());
+        Ok(stored.map(|stored| objects_in(&stored.manifest)).unwrap_or_default())
+    }
+
+    pub(crate) fn secret(&self) -> Address {
         Address::new(
             "secrets",
             Some(&self.namespace),
@@ -149,7 +166,7 @@ impl std::fmt::Display for Revision {
 }
 
 /// The Secret with its revision marked failed, if it is pending. Helm reads the status from payload and label alike.
-pub(super) fn marked_failed(secret: &Value) -> anyhow::Result<Value> {
+pub(crate) fn marked_failed(secret: &Value) -> anyhow::Result<Value> {
     let (mut secret, mut release) = (secret.clone(), payload::<Value>(secret)?);
     if release["info"]["status"].as_str().is_some_and(|status| status.starts_with("pending")) {
         release["info"]["status"] = "failed".into();
@@ -163,29 +180,34 @@ pub(super) fn marked_failed(secret: &Value) -> anyhow::Result<Value> {
 }
 
 /// A release's revisions, oldest first.
-pub(crate) struct History(pub(crate) Vec<Revision>);
+pub(crate) struct Release(pub(crate) Vec<Revision>);
 
-impl History {
-    pub(crate) fn selection(namespace: &str, name: &str) -> Selection {
-        Selection::all("secrets", Some(namespace)).labelled(format!("owner=helm,name={name}"))
+impl Release {
+    fn selection(address: &Address) -> Selection {
+        Selection::all("secrets", address.namespace.as_deref()).labelled(format!("owner=helm,name={}", address.name))
     }
 
     /// How the journal and messages name a release.
     pub(crate) fn address(namespace: &str, name: &str) -> Address {
-        Address::new("helm", Some(namespace), name)
+        Address::new(Address::HELM, Some(namespace), name)
     }
 
-    pub(crate) async fn read(
-        view: &mut View<'_>,
-        namespace: &str,
-        name: &str,
-        patience: &Patience<'_>,
-    ) -> Result<Self> {
-        patience.link.overlay.ensure_settled(&Self::address(namespace, name).selection())?;
-        Ok(Self::of(view.list(&Self::selection(namespace, name), Shape::Revision, patience).await?))
+    pub(crate) async fn read(view: &mut View<'_>, address: &Address, retry: &RetryPolicy<'_>) -> Result<Self> {
+        retry.connection.overlay.ensure_settled(&address.selection())?;
+        Ok(Self::of(view.list(&Self::selection(address), Revision::SHAPE, retry).await?))
     }
 
-    pub(crate) fn of(objects: Option<&Objects>) -> Self {
+    /// As it is at this moment.
+    pub(crate) async fn read_afresh(address: &Address, retry: &RetryPolicy<'_>) -> Result<Self> {
+        Self::read(&mut View::new(retry.connection), address, retry).await
+    }
+
+    /// With no revisions if it cannot be read at once.
+    pub(crate) async fn glance(view: &mut View<'_>, address: &Address) -> Self {
+        Self::of(view.glance(&Self::selection(address), Revision::SHAPE).await)
+    }
+
+    fn of(objects: Option<&Objects>) -> Self {
         let objects = objects.into_iter().flat_map(Objects::values);
         let mut revisions: Vec<Revision> = objects.filter_map(|value| Revision::deserialize(value).ok()).collect();
         revisions.sort_by_key(|revision| revision.revision);
@@ -197,12 +219,17 @@ impl History {
     }
 
     /// A kill between Helm's last two writes leaves no deployed revision, only the one that it had just superseded.
-    pub(super) fn last_deployed(&self) -> Option<&Revision> {
+    pub(crate) fn last_deployed(&self) -> Option<&Revision> {
         let newest = |status: &str| self.0.iter().rfind(|revision| revision.status == status);
         newest("deployed").or_else(|| newest("superseded"))
     }
 
-    pub(super) fn next(&self) -> u64 {
+    /// The values on which an upgrade builds.
+    pub(crate) fn base_values(&self) -> Value {
+        self.last_deployed().or(self.last()).map_or_else(|| json!({}), |base| base.values.clone())
+    }
+
+    pub(crate) fn next(&self) -> u64 {
         self.last().map_or(1, |last| last.revision + 1)
     }
 

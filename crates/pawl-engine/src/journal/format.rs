@@ -1,24 +1,35 @@
-//! The journal as it is stored. Every later release must open it: add fields with defaults, and rename none.
+//! The checkpoint as it is stored. Every later release must open it: add fields with defaults, and rename none.
+//!
+//! Fields that this release does not know are kept. Every text that can come from a cluster, a program or a person is
+//! [`Masked`], and every value is [`Stored`].
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
+use super::history::Tail;
+use super::records::Records;
+use super::{Order, StepPath, migration};
 use crate::cluster::Address;
-use crate::{Diagnosis, Stop, Summary, Verb, Versions};
+use crate::event::{Diagnosis, Verb, Versions};
+use crate::secret::Masked;
+use crate::stop::Stop;
 
-pub(crate) const FORMAT: u64 = 1;
+pub(super) const FORMAT: u64 = 2;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "camelCase")]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Journal {
     pub(crate) format: u64,
     pub(crate) identity: Identity,
     /// Tells this run from an earlier one that had the same identity.
     pub(crate) id: String,
     pub(crate) state: State,
-    pub(crate) holder: Option<Tenant>,
+    pub(crate) holder: Option<HolderRecord>,
     /// Rises with every checkpoint and renewal.
     pub(crate) sequence: u64,
     pub(crate) started: Timestamp,
@@ -26,27 +37,76 @@ pub(crate) struct Journal {
     /// An intent has been journalled. Until then, every start begins at the top.
     pub(crate) committed: bool,
     pub(crate) secret_uid: Option<String>,
+
     /// The ids of each phase's steps, for commands that run without the phase files.
     pub(crate) outline: IndexMap<String, Vec<String>>,
-    /// By key: the step's id, with its item in brackets.
-    pub(crate) steps: IndexMap<String, StepRecord>,
-    pub(crate) captured: IndexMap<String, Stored>,
-    /// Writes that may have been sent, by key: the step's key, a slash, and the operation.
-    pub(crate) intents: IndexMap<String, Pending>,
-    /// Finished writes, oldest first.
-    pub(crate) writes: IndexMap<String, Written>,
-    /// The steps that each repair runs, and whether they have all finished.
-    pub(crate) repairs: IndexMap<String, Repaired>,
+    /// The steps inside groups, and the repairs, as paths without items.
+    #[serde(default)]
+    pub(crate) inner_steps: Vec<StepPath>,
+    pub(crate) steps: Records<StepRecord>,
+    /// The items of each `forEach`.
+    #[serde(default)]
+    pub(crate) loops: IndexMap<StepPath, Items>,
+    /// By the variable's name, under the path of the group's item that it belongs to.
+    pub(crate) captured: IndexMap<StepPath, Stored>,
+    /// Effects that may have been sent, by the step's path and the operation.
+    pub(crate) intents: IndexMap<StepPath, Pending>,
+    /// Finished effects, by the same keys.
+    pub(crate) writes: Records<Written>,
+    #[serde(default)]
+    pub(crate) write_count: u64,
+    /// The vault's key for the newest part of the archive, which names the one before it.
+    pub(crate) archive: Option<String>,
+    pub(crate) repairs: IndexMap<StepPath, Repaired>,
+
     /// Reasons by the step or check that an operator chose to leave out.
-    pub(crate) skips: IndexMap<String, String>,
+    pub(crate) skips: IndexMap<StepPath, Masked<String>>,
+    /// The orders that stay in force: acceptances and approvals.
+    #[serde(default)]
+    pub(crate) standing_orders: Vec<Masked<Order>>,
+    /// The phases before which the run waits for approval.
+    #[serde(default)]
+    pub(crate) pauses: BTreeSet<String>,
     /// How many of the orders have been taken in.
     pub(crate) obeyed: usize,
     /// How many of the orders were meant for an earlier run of the same identity.
     pub(crate) first_order: usize,
-    pub(crate) warnings: Vec<String>,
-    pub(crate) versions: IndexMap<String, Versions>,
-    pub(crate) diagnosis: Option<Diagnosis>,
-    pub(crate) failure: Option<Stop>,
+
+    /// The first few things that an abort would restore, for those who may not read the vault.
+    #[serde(default)]
+    pub(crate) held: Vec<Held>,
+    #[serde(default)]
+    pub(crate) held_count: usize,
+    pub(crate) warnings: Vec<Masked<String>>,
+    /// How many more there were than the checkpoint keeps.
+    #[serde(default)]
+    pub(crate) warnings_left_out: usize,
+    pub(crate) versions: Masked<IndexMap<String, Versions>>,
+    pub(crate) diagnosis: Option<Masked<Diagnosis>>,
+    pub(crate) failure: Option<Masked<Stop>>,
+    /// What an abort has restored, and what it could not.
+    #[serde(default)]
+    pub(crate) remarks: Masked<Vec<String>>,
+    #[serde(default)]
+    pub(crate) history: Tail,
+    #[serde(flatten)]
+    pub(super) unknown: Map<String, Value>,
+
+    #[serde(skip)]
+    pub(super) index: Index,
+}
+
+/// What follows from the stored fields and the archive.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Index {
+    /// So many of the stored orders have an entry already, though they are taken in again.
+    pub(super) orders_in_history: usize,
+    /// The vault's keys for all parts of the archive.
+    pub(super) archive_keys: Vec<String>,
+    /// The writes that have an undo, by their number.
+    pub(super) undos: BTreeMap<u64, StepPath>,
+    /// The same numbers, by the digest of the written object.
+    pub(super) undos_by_object: BTreeSet<(String, u64)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,14 +127,38 @@ pub enum State {
     Aborted,
 }
 
+impl State {
+    pub fn has_ended(self) -> bool {
+        matches!(self, Self::Finished | Self::Aborted)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Tenant {
+pub(crate) struct HolderRecord {
     /// If it has not renewed for this long, it is dead or cut off.
-    pub(crate) takeover_seconds: u64,
+    pub(crate) takeover_seconds: f64,
     pub(crate) name: String,
     /// Unique to one process, which a pod's name is not.
     pub(crate) id: String,
+}
+
+impl HolderRecord {
+    pub(super) fn takeover_after(&self) -> Duration {
+        Duration::try_from_secs_f64(self.takeover_seconds).unwrap_or_default()
+    }
+
+    /// For how long its programs may work on after it last saw that the journal was its own.
+    pub(super) fn lease(&self) -> Duration {
+        self.takeover_after() / 2
+    }
+}
+
+/// What the phase files say of the steps.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Outline {
+    pub(crate) phases: IndexMap<String, Vec<String>>,
+    pub(crate) inner_steps: Vec<StepPath>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,10 +166,13 @@ pub(crate) struct StepRecord {
     pub(crate) id: String,
     pub(crate) state: StepState,
     /// Of the step's definition. Absent where a change to it does no harm.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) digest: Option<String>,
     pub(crate) seconds: f64,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub(crate) note: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) note: Option<Masked<String>>,
+    #[serde(flatten)]
+    pub(super) unknown: Map<String, Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -99,8 +186,14 @@ pub enum StepState {
     Failed,
 }
 
-/// A value in the ConfigMap, or the key under which the Secret holds it because it is secret or large.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+impl StepState {
+    pub fn has_ended(self) -> bool {
+        !matches!(self, Self::Pending | Self::Running)
+    }
+}
+
+/// A value in the ConfigMap, or the key under which the vault holds it because it is secret or large.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Stored {
     Plain(Value),
@@ -108,59 +201,118 @@ pub(crate) enum Stored {
     Large(String),
 }
 
+impl Stored {
+    pub(crate) fn key(&self) -> Option<&String> {
+        match self {
+            Self::Plain(_) => None,
+            Self::Secret(key) | Self::Large(key) => Some(key),
+        }
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        matches!(self, Self::Secret(_))
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Items {
+    pub(crate) items: Stored,
+    /// The value has the items' labels too. Format 1 stored only the list of the items.
+    pub(crate) labelled: bool,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Pending {
-    pub(crate) target: Address,
+    pub(crate) target: Masked<Address>,
+    /// The digest of the unmasked target.
+    #[serde(default)]
+    pub(crate) object: String,
     pub(crate) intent: Stored,
     pub(crate) restorable: bool,
     /// The run stopped for it. `pawl retry` drops such an intent, and no other.
     pub(crate) undecided: bool,
+    /// When it was first journalled, just before it was sent.
+    pub(crate) since: Option<Timestamp>,
+    #[serde(flatten)]
+    pub(super) unknown: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Written {
-    pub(crate) target: Address,
-    /// Absent if there was nothing to change.
+    /// Its place among all the run's writes.
+    #[serde(default)]
+    pub(crate) number: u64,
+    pub(crate) target: Masked<Address>,
+    /// The digest of the unmasked target.
+    #[serde(default)]
+    pub(crate) object: String,
+    /// Absent if there was nothing to change, or if it is doubtful.
     pub(crate) verb: Option<Verb>,
     /// The intent, less the paths that later writes have changed again. Only a restorable write keeps it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) undo: Option<Stored>,
-    /// What `undo` would put back, for `status`.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub(crate) fields: Vec<String>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    /// What `undo` would put back. Once an abort has been through it, what that had to leave.
+    #[serde(default, skip_serializing_if = "is_empty")]
+    pub(crate) fields: Masked<Vec<String>>,
+    #[serde(default, skip_serializing_if = "is_false")]
     pub(crate) restorable: bool,
+    /// `undo` is secret, though the archive holds it as a plain value.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) secret: bool,
+    /// It may or may not have been stored: its step was skipped, or the run aborted, before that was known.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) doubtful: bool,
+    #[serde(flatten)]
+    pub(super) unknown: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Repaired {
-    pub(crate) step: String,
-    pub(crate) run: Vec<String>,
-    pub(crate) finished: bool,
-}
-
-/// What an operator asks of a run. Orders are kept beside the journal, so that anyone may add one while it is held.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "order", rename_all = "camelCase")]
-pub(crate) enum Order {
-    Retry { step: String },
-    Skip { step: String, reason: String },
-    Abort,
-}
-
-impl std::fmt::Display for Order {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Retry { step } => write!(f, "retry {step}"),
-            Self::Skip { step, reason } => write!(f, "skip {step}: {reason}"),
-            Self::Abort => f.write_str("abort"),
+impl Written {
+    /// The record of a write that cannot be undone. The journal gives it its number.
+    pub(crate) fn new(target: Masked<Address>, object: String, verb: Option<Verb>) -> Self {
+        let (undo, fields, unknown) = Default::default();
+        Self {
+            number: 0,
+            target,
+            object,
+            verb,
+            undo,
+            fields,
+            restorable: false,
+            secret: false,
+            doubtful: false,
+            unknown,
         }
     }
 }
 
-/// Whether `key` names the step `step`, one of its items, or an operation or repair of it.
-pub(crate) fn belongs_to(key: &str, step: &str) -> bool {
-    key.strip_prefix(step).is_some_and(|rest| rest.is_empty() || rest.starts_with(['[', '/']))
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+fn is_empty(fields: &Masked<Vec<String>>) -> bool {
+    fields.is_empty()
+}
+
+/// An object that an abort would restore, and the fields.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Held {
+    pub(super) target: Masked<Address>,
+    pub(super) fields: Masked<Vec<String>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Repaired {
+    pub(crate) step: StepPath,
+    pub(crate) run: Vec<String>,
+    pub(crate) finished: bool,
+}
+
+/// Finished work that has left the checkpoint. It is one value in the vault.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct ArchivePart {
+    pub(super) previous: Option<String>,
+    pub(super) steps: IndexMap<StepPath, StepRecord>,
+    pub(super) writes: IndexMap<StepPath, Written>,
 }
 
 impl Journal {
@@ -169,58 +321,58 @@ impl Journal {
         Self { format: FORMAT, identity, id, started: Timestamp::now(), ..Self::default() }
     }
 
-    /// Reads a stored journal, or says why it cannot be used.
+    /// The journal of a new run in the place of this one, which has ended.
+    pub(crate) fn successor(&self, identity: Identity) -> Self {
+        Self { secret_uid: self.secret_uid.clone(), ..Self::new(identity) }
+    }
+
+    /// The same run, which has changed nothing, at its beginning. It forgets the orders that came with a command.
+    pub(crate) fn started_over(self) -> Self {
+        let Self { identity, id, started, holder, secret_uid, pauses, history, first_order, obeyed, .. } = self;
+        let kept = Self { id, started, holder, secret_uid, pauses, history, first_order, ..Self::new(identity) };
+        Self { obeyed: first_order, index: Index { orders_in_history: obeyed, ..Index::default() }, ..kept }
+    }
+
+    /// Reads a stored journal of any format so far, or says why it cannot be used.
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let value: Value = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
-        match value["format"].as_u64() {
-            // From the text again, since a `Value` has sorted the maps, and their order counts.
-            Some(FORMAT) => serde_json::from_str(text).map_err(|error| format!("it is damaged: {error}")),
+        #[derive(Deserialize)]
+        struct Head {
+            #[serde(default)]
+            format: Value,
+        }
+        let head: Head = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
+        let read = || {
+            // The values in it are bounded when they are stored. One in format 1 can be a few levels deeper than that.
+            let mut reader = serde_json::Deserializer::from_str(text);
+            if is_shallow(text) {
+                reader.disable_recursion_limit();
+            }
+            Self::deserialize(&mut reader).map_err(|error| format!("it is damaged, or from a newer pawl: {error}"))
+        };
+        match head.format.as_u64() {
+            Some(1) => read().map(migration::from_format_1),
+            Some(FORMAT) => read(),
             Some(newer @ FORMAT..) => {
                 Err(format!("it has format {newer}, and this pawl reads up to {FORMAT}: use a newer pawl"))
             }
             _ => Err("it has no format number".into()),
         }
     }
+}
 
-    /// Every key of the Secret that is still referred to.
-    pub(crate) fn sealed_keys(&self) -> impl Iterator<Item = &String> {
-        let intents = self.intents.values().map(|pending| &pending.intent);
-        let all = self.captured.values().chain(intents).chain(self.writes.values().filter_map(|w| w.undo.as_ref()));
-        all.filter_map(|stored| match stored {
-            Stored::Plain(_) => None,
-            Stored::Secret(key) | Stored::Large(key) => Some(key),
-        })
-    }
-
-    /// What an abort would restore, as text.
-    pub(crate) fn held(&self) -> Vec<String> {
-        let describe = |written: &Written| match &written.fields[..] {
-            [] => written.target.to_string(),
-            fields => format!("{}: {}", written.target, fields.join(", ")),
-        };
-        self.writes.values().filter(|written| written.undo.is_some()).map(describe).collect()
-    }
-
-    pub(crate) fn summary(&self) -> Summary {
-        let seconds = |ids: &Vec<String>| {
-            let own = self.steps.iter().filter(|(key, record)| ids.contains(&record.id) && belongs_to(key, &record.id));
-            own.map(|(_, record)| record.seconds).reduce(|sum, seconds| sum + seconds)
-        };
-        Summary {
-            already_done: false,
-            until: None,
-            versions: self.versions.clone(),
-            phase_seconds: self
-                .outline
-                .iter()
-                .filter_map(|(phase, ids)| Some((phase.clone(), seconds(ids)?)))
-                .collect(),
-            warnings: self.warnings.clone(),
-            repairs: self
-                .repairs
-                .values()
-                .map(|repair| format!("{}: {}", repair.step, repair.run.join(", ")))
-                .collect(),
+/// Whether JSON text nests so little that reading it cannot overflow the stack.
+fn is_shallow(text: &str) -> bool {
+    const DEEPEST: usize = 160;
+    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
+    text.bytes().all(|byte| {
+        match byte {
+            _ if std::mem::take(&mut escaped) => {}
+            b'\\' => escaped = true,
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
         }
-    }
+        depth <= DEEPEST
+    })
 }

@@ -2,37 +2,52 @@
 //!
 //! The holder's name is in the journal itself, and every store is a compare-and-swap, so each checkpoint proves
 //! ownership at the moment that it matters. A separate Lease would fence nothing.
+//!
+//! Losing sight of the journal is not losing it. While stores fail the holder keeps trying, and its programs work on
+//! for as long as a read shows no successor. A successor, in turn, waits out that lease before it starts one.
 
 use std::cell::Cell;
-use std::collections::BTreeSet;
+use std::convert::Infallible;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use serde::Serialize;
-use serde_json::json;
-use tokio::sync::{Mutex, watch};
-use tokio::time::{Instant, sleep, sleep_until};
+use serde_json::{Value, json};
+use tokio::sync::{Mutex, Notify, watch};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::format::Tenant;
-use super::secret::{secret_of, vanished};
-use super::{Ledger, Record};
-use crate::cluster::{Address, Request};
-use crate::retry::Patience;
-use crate::stop::Result;
+use super::format::HolderRecord;
+use super::vault::{secret_of, vanished};
+use super::{Happening, JournalMap, Ledger, Transition, Vault, config_map, history, kubernetes_event};
+use crate::cluster::{Address, ApiError, Cluster, Request};
+use crate::connection::Connection;
+use crate::event::Diagnosis;
+use crate::retry::RetryPolicy;
+use crate::secret::Masked;
+use crate::stop::{Reason, Result, Stop};
 use crate::view::View;
-use crate::write::{Intent, Write};
-use crate::{Link, Reason, Stop};
 
 /// Short enough that a process with the default takeover time never takes the journal from a live holder.
 const LONGEST_RENEWAL: Duration = Duration::from_secs(3);
-
 /// A watch can die in silence, so a write relies on it for no longer than this after the guard was last read.
 const GUARD_TRUST: Duration = Duration::from_secs(1);
-
 const SLOW_CHECKPOINT: Duration = Duration::from_secs(10);
+/// Steps that write nothing make a checkpoint after this many entries of history.
+const MOST_UNSAVED_ENTRIES: u64 = 200;
 
 /// Proof that an intent was journalled just now, by the holder. It is good for one send.
 pub(crate) struct Permit(());
+
+impl Permit {
+    #[expect(clippy::disallowed_methods, reason = "the intent has been journalled")]
+    pub(crate) async fn send(
+        self,
+        cluster: &Cluster,
+        target: &Address,
+        request: &Request,
+    ) -> std::result::Result<Value, ApiError> {
+        cluster.send_unjournalled(target, request).await
+    }
+}
 
 /// What is known of the pipeline's guard.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,86 +60,112 @@ pub(crate) enum Guard {
     Held(Instant),
 }
 
-impl Guard {
-    fn covers(self, delayed: bool) -> bool {
-        self == Self::Unused || (self != Self::Unsure && !delayed)
-    }
-}
-
 /// What this process knows of the stored journal.
 #[derive(Default)]
-pub(super) struct Known {
+struct Known {
     /// As last read or written. `None` while this process makes no claim to it.
-    pub(super) record: Option<Record>,
+    map: Option<JournalMap>,
     /// Texts that were sent since, and may have been stored.
-    pub(super) sent: Vec<String>,
-    pub(super) secret_keys: BTreeSet<String>,
+    sent: Vec<String>,
+    vault: Vault,
+    /// This process has stored the journal since it read the vault, so what it found there is no successor's.
+    owned: bool,
 }
 
 pub(crate) struct Holder<'a> {
-    pub(super) link: &'a Link,
-    pub(crate) ledger: &'a Ledger,
+    pub(crate) ledger: &'a Ledger<'a>,
     pub(crate) address: Address,
-    pub(super) me: Tenant,
-    pub(super) patience: Patience<'a>,
-    pub(super) known: Mutex<Known>,
-    /// When the last successful store was sent.
+    pub(crate) retry: RetryPolicy<'a>,
+    pub(super) record: HolderRecord,
+    known: Mutex<Known>,
+    /// When the last successful store was sent, and how many entries of history it held.
     renewed: Cell<Instant>,
+    stored_entries: Cell<u64>,
+    saved: Notify,
+    /// Until then, a program of the holder before this one may still be at work.
+    predecessor_until: Cell<Instant>,
     pub(crate) guard: watch::Sender<Guard>,
     /// Set when an order concerns what is running, until that work has been dropped.
-    pub(crate) ordered: watch::Sender<bool>,
+    pub(crate) interrupted: watch::Sender<bool>,
 }
 
 impl<'a> Holder<'a> {
-    pub(crate) fn new(link: &'a Link, ledger: &'a Ledger, address: Address) -> Self {
+    pub(crate) fn new(connection: &'a Connection, ledger: &'a Ledger<'a>, address: Address) -> Self {
+        let record = HolderRecord {
+            takeover_seconds: connection.settings.takeover_after.as_secs_f64(),
+            name: connection.settings.holder.clone(),
+            id: format!("{:016x}", fastrand::u64(..)),
+        };
         Self {
-            link,
             ledger,
             address,
-            me: Tenant {
-                takeover_seconds: link.settings.takeover_after.as_secs(),
-                name: link.settings.holder.clone(),
-                id: format!("{:016x}", fastrand::u64(..)),
-            },
-            patience: Patience::new(link, "journal", Duration::from_mins(30)),
+            record,
+            retry: RetryPolicy::new(connection, "journal", Duration::from_mins(30)),
             known: Mutex::default(),
             renewed: Cell::new(Instant::now()),
+            stored_entries: Cell::new(0),
+            saved: Notify::new(),
+            predecessor_until: Cell::new(Instant::now()),
             guard: watch::Sender::new(Guard::Unused),
-            ordered: watch::Sender::new(false),
+            interrupted: watch::Sender::new(false),
         }
     }
 
-    /// Journals the intent of a write to one object.
-    pub(crate) async fn checkpoint(&self, key: &str, intent: &Intent, write: &Write) -> Result<Permit> {
-        self.permit(key, &intent.target, intent, write.sensitive || intent.is_confidential(), write.restorable).await
+    fn interval(&self) -> Duration {
+        (self.record.takeover_after() / 5).min(LONGEST_RENEWAL)
     }
 
-    /// Journals any intent.
-    pub(crate) async fn permit(
-        &self,
-        key: &str,
-        target: &Address,
-        intent: &impl Serialize,
-        secret: bool,
-        restorable: bool,
-    ) -> Result<Permit> {
-        let intent = json!(intent);
-        let secret = secret || self.link.masker.finds_any(&intent.to_string());
-        self.ledger.note_intent(key, target, intent, secret, restorable);
+    /// Makes the ledger's journal the stored one, held by this process, in place of what `stand_by` found. `verify`
+    /// may still refuse it once its values have been read.
+    pub(crate) async fn take(&self, found: Option<JournalMap>, verify: impl FnOnce() -> Result<()>) -> Result<()> {
+        let ledger = self.ledger;
+        *self.known.lock().await = Known::default();
+        let map = found.unwrap_or_else(|| JournalMap::blank(&self.address, &ledger.read().identity.pipeline));
+        let vault = Vault::open(&map, ledger, &self.retry).await?;
+        let predecessor = ledger.read().holder.clone().filter(|holder| holder.id != self.record.id);
+        let has_program = ledger.read().intents.values().any(|pending| !pending.target.is_object());
+        let (holder, version) = (self.record.name.clone(), env!("CARGO_PKG_VERSION").into());
+        let resumed = ledger.read().committed;
+        ledger.note(Happening::Attempt { holder, version, resumed, took_over: predecessor.is_some() });
+        ledger.apply(Transition::HeldBy(Some(self.record.clone())))?;
+        ledger.obey(&map.orders()?);
+        verify()?;
+
+        *self.known.lock().await = Known { map: Some(map), vault, ..Known::default() };
+        self.stored_entries.set(0);
+        self.save().await?;
+        self.interrupted.send_replace(false);
+        if let Some(predecessor) = predecessor.filter(|_| has_program) {
+            self.predecessor_until.set(Instant::now() + predecessor.lease().mul_f64(1.2));
+        }
+        Ok(())
+    }
+
+    /// Ends when no program of an earlier holder can be at work any more.
+    pub(crate) async fn outwait_predecessor(&self) {
+        if Instant::now() < self.predecessor_until.get() {
+            let reporter = &self.retry.connection.reporter;
+            let observed = "a program of the last holder may still be at work, until its lease ends";
+            reporter.explain(Diagnosis::new(&self.retry.step, None, "takeover", observed));
+            sleep_until(self.predecessor_until.get()).await;
+            reporter.resolved(&self.retry.step);
+        }
+    }
+
+    /// Stores the ledger, with the intent that has just been noted there, while the guard holds.
+    pub(crate) async fn permit(&self) -> Result<Permit> {
         loop {
             if matches!(*self.guard.borrow(), Guard::Held(read) if read.elapsed() > GUARD_TRUST) {
                 self.guard.send_replace(Guard::Unsure);
             }
             self.guarded().await;
             let before = Instant::now();
-            self.save().await?;
-            if *self.ordered.borrow() && *self.guard.borrow() != Guard::Unused {
-                // The work that asked is about to be dropped.
-                std::future::pending::<()>().await;
-            }
-            // A checkpoint that had to be retried leaves the guard's last read too old.
-            if self.guard.borrow().covers(before.elapsed() > SLOW_CHECKPOINT) {
-                return Ok(Permit(()));
+            self.checkpoint().await?;
+            match *self.guard.borrow() {
+                Guard::Unused => return Ok(Permit(())),
+                // A checkpoint that had to be retried leaves the guard's last read too old.
+                Guard::Held(_) if before.elapsed() <= SLOW_CHECKPOINT => return Ok(Permit(())),
+                _ => {}
             }
         }
     }
@@ -133,127 +174,248 @@ impl<'a> Holder<'a> {
         self.guard.subscribe().wait_for(|guard| *guard != Guard::Unsure).await.ok();
     }
 
+    /// Stores the ledger for the steps. It never returns if it meets an order that interrupts them.
+    pub(crate) async fn checkpoint(&self) -> Result<()> {
+        self.save().await?;
+        if *self.interrupted.borrow() && *self.guard.borrow() != Guard::Unused {
+            std::future::pending::<()>().await;
+        }
+        Ok(())
+    }
+
+    /// Keeps a long stretch of steps that write nothing from piling up in one checkpoint.
+    pub(crate) async fn checkpoint_if_due(&self) -> Result<()> {
+        let unsaved = self.ledger.read().history.next_number().saturating_sub(self.stored_entries.get());
+        if unsaved > MOST_UNSAVED_ENTRIES { self.checkpoint().await } else { Ok(()) }
+    }
+
     /// Stores the ledger, if the journal is still this process's.
     pub(crate) async fn save(&self) -> Result<()> {
-        let known = &mut *self.known.lock().await;
-        let mut retries = self.patience.begin(&self.address);
+        let Known { map: claimed, sent, vault, owned } = &mut *self.known.lock().await;
+        let connection = self.retry.connection;
+        let mut retries = self.retry.begin(&self.address).with_longest_pause(self.interval() / 2);
         loop {
-            let record = known.record.clone().ok_or_else(|| Reason::Lost.because("the journal is not held"))?;
-            self.seal(&mut known.secret_keys, &(known.sent.concat() + record.text()), false).await?;
-            let text = self.next_text();
-            known.sent.push(text.clone());
-            let request = if record.is_stored() { Request::Replace } else { Request::Create };
-            let sent_at = Instant::now();
-            match self.link.cluster.record(&self.address, &request(record.clone().with_journal(&text).0)).await {
+            let map = claimed.clone().ok_or_else(|| Reason::Lost.because("the journal is not held"))?;
+            self.ledger.compact();
+            let is_spent =
+                |key: &str| *owned && !map.text().contains(key) && !sent.iter().any(|text| text.contains(key));
+            vault.store(&map, self.ledger, is_spent, &self.retry).await?;
+            self.ledger
+                .apply(Transition::Renewed { at: Timestamp::now(), diagnosis: connection.reporter.diagnosis() })?;
+            let text = serde_json::to_string(&*self.ledger.read()).expect("a journal is plain data");
+            let (sent_at, entries) = (Instant::now(), self.ledger.read().history.next_number());
+            let request =
+                if map.is_stored() { Request::Replace } else { Request::Create }(map.clone().with_journal(&text).0);
+            sent.push(text);
+            let error = match connection.cluster.record(&self.address, &request).await {
                 Ok(stored) => {
-                    (known.record, known.sent) = (Some(Record(stored)), Vec::new());
+                    (*claimed, *sent, *owned) = (Some(JournalMap(stored)), Vec::new(), true);
                     self.renewed.set(sent_at);
+                    self.stored_entries.set(entries);
+                    self.extend_lease(sent_at);
+                    self.saved.notify_one();
                     return Ok(());
                 }
-                Err(error) if error.is(409) || (error.is(404) && record.is_stored()) => {
-                    self.catch_up(known, &record).await?
-                }
-                Err(error) if error.is(404) => {
+                Err(error) => error,
+            };
+            sent.pop_if(|_| error.refused());
+            match error.code {
+                Some(404) if !map.is_stored() => {
                     return Err(Reason::BadInput.because(format!("{}: {error}", self.address)));
                 }
-                Err(error) => retries.after(&error).await?,
+                Some(404 | 409) => {
+                    let found = self.retry.get(&self.address).await?;
+                    *claimed = None;
+                    *claimed = Some(self.catch_up(found.map(JournalMap), &map, sent)?);
+                }
+                code => {
+                    // A program that needs the API server would fail too. Paused, it may ride the outage out.
+                    if code.is_none() {
+                        connection.programs.set_lease(Some(Instant::now()));
+                    }
+                    retries.after(&error).await?;
+                }
             }
         }
     }
 
-    fn next_text(&self) -> String {
-        let mut journal = self.ledger.edit();
-        journal.sequence += 1;
-        journal.renewed = Timestamp::now();
-        journal.diagnosis = self.link.diagnosis().filter(|_| journal.holder.is_some());
-        serde_json::to_string(&*journal).expect("a journal is plain data")
-    }
-
     /// After a conflict: finds out whether it was an order, a store whose reply was lost, or another holder.
-    async fn catch_up(&self, known: &mut Known, last: &Record) -> Result<()> {
-        let found = self.patience.get(&self.address).await?;
-        known.record = None;
-        let found = match found.map(Record) {
+    fn catch_up(&self, found: Option<JournalMap>, last: &JournalMap, sent: &[String]) -> Result<JournalMap> {
+        let found = match found {
             Some(found) => found,
             None if self.ledger.read().committed => return Err(vanished(&self.address)),
             None => return Err(Reason::Lost.because("the journal was removed")),
         };
-        if found.text() != last.text() && !known.sent.iter().any(|sent| sent == found.text()) {
-            return Err(if found.journal()?.holder.as_ref() == Some(&self.me) {
-                found.unfit("it was edited by hand during the run")
-            } else {
-                Reason::Lost.because("another process has taken the journal")
+        if found.text() != last.text() && !sent.iter().any(|sent| sent == found.text()) {
+            return Err(match self.is_named_in(&found)? {
+                true => found.unfit("it was edited by hand during the run"),
+                false => taken(),
             });
         }
         // An order that arrives as the journal is let go is left for the next holder.
-        if self.ledger.read().holder.is_some() && self.ledger.obey(&found.orders()?) {
-            self.ordered.send_replace(true);
+        let is_holding = self.ledger.read().holder.is_some();
+        if is_holding && self.ledger.obey(&found.orders()?) {
+            self.interrupted.send_replace(true);
         }
-        known.record = Some(found);
-        Ok(())
+        Ok(found)
+    }
+
+    fn is_named_in(&self, map: &JournalMap) -> Result<bool> {
+        Ok(map.journal()?.holder.is_some_and(|holder| holder.id == self.record.id))
+    }
+
+    /// The journal was this process's at some moment after `since`.
+    fn extend_lease(&self, since: Instant) {
+        self.retry.connection.programs.set_lease(Some(since + self.record.lease()));
     }
 
     /// Renews the journal for as long as it is polled, and gives the reason if that becomes impossible.
     pub(crate) async fn keep(&self) -> Stop {
         let Err(stop) = tokio::select! {
+            biased;
             result = self.renew() => result,
-            result = self.fence_children() => result,
+            result = self.look_for_successor() => result,
             result = self.watch_secret() => result,
+            never = self.tidy() => match never {},
         };
         stop
     }
 
-    async fn renew(&self) -> Result<std::convert::Infallible> {
-        let interval = (self.link.settings.takeover_after / 5).min(LONGEST_RENEWAL);
+    async fn renew(&self) -> Result<Infallible> {
         let mut published = None;
         loop {
-            sleep_until(self.renewed.get() + interval).await;
-            if self.renewed.get().elapsed() < interval {
+            sleep_until(self.renewed.get() + self.interval()).await;
+            if self.renewed.get().elapsed() < self.interval() {
                 continue;
             }
-            let earlier = self.ledger.read().diagnosis.clone();
+            // Only an obstacle that has stood from one renewal to the next is worth an entry and an Event.
+            let now = self.retry.connection.reporter.diagnosis();
+            let is_standing = |now: &Masked<Diagnosis>| self.ledger.read().diagnosis.as_ref() == Some(now);
+            let news = now
+                .filter(|now| is_standing(now) && now.clause != Diagnosis::STABLE && published.as_ref() != Some(now));
+            news.iter().for_each(|now| self.ledger.note(Happening::Stalled { diagnosis: (**now).clone() }));
             self.save().await?;
-            // Only an obstacle that has stood from one renewal to the next is worth an Event.
-            let standing = self
-                .ledger
-                .read()
-                .diagnosis
-                .clone()
-                .filter(|now| earlier.as_ref() == Some(now) && now.clause != crate::wait::STABLE);
-            if let Some(diagnosis) = standing.filter(|now| published.as_ref() != Some(now)) {
-                let message = format!("{}: {}", diagnosis.step, diagnosis.lines().join("; "));
-                tokio::time::timeout(interval, self.announce("Waiting", diagnosis.overdue, &message)).await.ok();
-                published = Some(diagnosis);
+            if let Some(now) = news {
+                let message = format!("{}: {}", now.step, now.lines().join("; "));
+                timeout(self.interval(), self.announce("Waiting", now.overdue, message)).await.ok();
+                published = Some(now);
             }
         }
     }
 
-    /// Helm's writes cannot be pinned, so it must be dead well before another process may take over.
-    async fn fence_children(&self) -> Result<std::convert::Infallible> {
-        let limit = self.link.settings.takeover_after / 2;
+    /// While renewals fail, reads keep the lease alive.
+    async fn look_for_successor(&self) -> Result<Infallible> {
         loop {
-            sleep(limit.saturating_sub(self.renewed.get().elapsed()).max(limit / 10)).await;
-            if self.link.children.any()
-                && self.renewed.get().elapsed() >= limit
-                && !self.ledger.read().intents.is_empty()
-            {
-                self.link.children.kill();
-                return Err(Reason::Lost.because("the journal could not be renewed while a program was running"));
+            sleep_until(self.renewed.get() + self.interval().mul_f64(1.5)).await;
+            if self.renewed.get().elapsed() < self.interval().mul_f64(1.5) {
+                continue;
             }
+            let asked_at = Instant::now();
+            if let Ok(Some(found)) = self.retry.connection.cluster.get(&self.address).await {
+                if !self.is_named_in(&JournalMap(found))? {
+                    return Err(taken());
+                }
+                self.extend_lease(asked_at.max(self.renewed.get()));
+            }
+            sleep(self.interval()).await;
         }
     }
 
-    async fn watch_secret(&self) -> Result<std::convert::Infallible> {
-        let (address, mut view) = (secret_of(&self.address), View::new(self.link));
+    async fn watch_secret(&self) -> Result<Infallible> {
+        let (address, mut view) = (secret_of(&self.address), View::new(self.retry.connection));
         loop {
             let Some(uid) = self.ledger.read().secret_uid.clone() else {
                 sleep(Duration::from_millis(50)).await;
                 continue;
             };
-            if view.object(&address, &self.patience).await?.is_none_or(|secret| secret["metadata"]["uid"] != uid) {
+            if view.object(&address, &self.retry).await?.is_none_or(|secret| secret["metadata"]["uid"] != uid) {
                 return Err(vanished(&address));
             }
             view.changed().await;
         }
     }
+
+    /// After each store: gives the history its pages, and deletes spent Secrets. Nothing waits for this, and what fails
+    /// is no reason to stop.
+    async fn tidy(&self) -> Infallible {
+        loop {
+            self.saved.notified().await;
+            let (map, spent) = {
+                let Known { map, vault, sent, .. } = &mut *self.known.lock().await;
+                let Some(map) = map.clone().filter(|_| sent.is_empty()) else { continue };
+                // An ended run's archive is swept when the journal is let go.
+                let (wanted, has_ended) = (self.ledger.read().vault_keys(), self.ledger.read().state.has_ended());
+                let is_spent = |key: &str| !has_ended && !wanted.contains(key) && !map.text().contains(key);
+                let spent = vault.take_spent_pieces(&self.address, is_spent);
+                (map, spent)
+            };
+            while self.write_page(&map).await.is_some() {}
+            for piece in spent {
+                config_map::delete(&piece, json!({}), &self.retry.at_most(Duration::ZERO)).await.ok();
+            }
+        }
+    }
+
+    async fn write_page(&self, map: &JournalMap) -> Option<()> {
+        let (first, entries, (address, request)) = {
+            let journal = self.ledger.read();
+            let (first, page) = (journal.history.first, journal.history.full_page()?);
+            (first + page.len() as u64 <= self.stored_entries.get()).then_some(())?;
+            (first, page.len(), history::page(map, &journal, page))
+        };
+        let answer = self.retry.connection.cluster.record(&address, &request).await;
+        let is_stored = answer.map_or_else(|error| error.is(409), |_| true);
+        (is_stored && self.ledger.read().history.first == first)
+            .then(|| self.ledger.always(Transition::HistoryPaged { entries }))
+    }
+
+    /// Posts a Kubernetes Event about the journal.
+    pub(crate) async fn announce(&self, reason: &str, warning: bool, message: String) {
+        let connection = self.retry.connection;
+        let uid = self.known.lock().await.map.as_ref().map(|map| map.uid().clone()).unwrap_or_default();
+        kubernetes_event::post(
+            &connection.cluster,
+            &self.address,
+            uid,
+            reason,
+            warning,
+            connection.reporter.mask(message),
+        )
+        .await;
+    }
+
+    /// Lets go, so that a successor can start at once.
+    pub(crate) async fn release(&self) -> Result<()> {
+        if self.known.lock().await.map.is_none() {
+            return Ok(());
+        }
+        // A successor that saw no holder would not wait for the predecessor's program.
+        if Instant::now() >= self.predecessor_until.get() {
+            self.ledger.apply(Transition::HeldBy(None))?;
+        }
+        self.save().await?;
+        let known = &mut *self.known.lock().await;
+        known.map = None;
+        if self.ledger.read().state.has_ended() {
+            // The run is over whether or not its spent values leave the vault.
+            known.vault.sweep(&self.address, self.ledger, &self.retry).await.ok();
+        }
+        Ok(())
+    }
+
+    /// Removes a journal that records no change, so that a refused run leaves nothing behind.
+    pub(crate) async fn discard(&self) -> Result<()> {
+        if self.known.lock().await.map.is_none() {
+            return Ok(());
+        }
+        // A process that was stalled may no longer hold the journal, and its successor may have changed things.
+        self.save().await?;
+        let Some(map) = self.known.lock().await.map.take() else { return Ok(()) };
+        let journal = self.ledger.read().clone();
+        map.delete(&journal, &self.retry).await.map(drop)
+    }
+}
+
+fn taken() -> Stop {
+    Reason::Lost.because("another process has taken the journal")
 }

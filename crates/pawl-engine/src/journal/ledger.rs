@@ -1,216 +1,231 @@
-//! The journal in memory. What is noted here is stored with the next checkpoint or renewal.
+//! The journal in memory, with the values of its vault. What is noted here is stored with the next checkpoint.
 //!
-//! That is early enough: nothing is sent to the cluster without a checkpoint, so whatever a kill takes from the
-//! ledger has had no effect yet, or is an intent that is still in the stored journal.
+//! That is early enough: nothing is sent without a checkpoint, so whatever a kill takes from the ledger has had no
+//! effect yet, or is an intent that is still in the stored journal.
 
-use std::cell::{Ref, RefCell, RefMut};
+use std::cell::{Ref, RefCell};
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
+use indexmap::IndexMap;
+use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::format::{Pending, Stored, Written};
-use super::{Journal, Order, State, StepState, belongs_to};
+use super::format::ArchivePart;
+use super::{Entry, Happening, Journal, Order, Pending, StepPath, Stored, Transition, Written};
 use crate::cluster::Address;
-use crate::stop::Result;
-use crate::write::{Intent, Write};
-use crate::{Reason, Verb};
+use crate::reporter::Reporter;
+use crate::stop::{Reason, Result};
 
-/// A value longer than this goes to the Secret, compressed, so that the ConfigMap stays small.
-const LARGE: usize = 4 << 10;
+/// In bytes of JSON: one value in the checkpoint, and all of them. Any other goes to the vault.
+const LARGEST_PLAIN: usize = 4 << 10;
+const ALL_PLAIN: usize = 96 << 10;
+/// In bytes of JSON: finished work beyond this moves from the checkpoint to the archive.
+const RECENT_WORK: usize = 12 << 10;
+/// The limits of one value. JSON readers stop at 128 levels, and the archive puts a value a few levels down.
+const LARGEST_VALUE: usize = 64 << 20;
+const DEEPEST_VALUE: usize = 116;
 
-#[derive(Default)]
-pub(crate) struct Ledger {
+pub(crate) struct Ledger<'a> {
+    reporter: &'a Reporter,
     journal: RefCell<Journal>,
     /// The values behind [`Stored::Secret`] and [`Stored::Large`].
-    pub(super) sealed: RefCell<BTreeMap<String, Value>>,
+    sealed: RefCell<BTreeMap<String, Rc<Value>>>,
 }
 
-impl Ledger {
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
+        Value::Object(entries) => 1 + entries.values().map(depth).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+impl<'a> Ledger<'a> {
+    pub(crate) fn new(reporter: &'a Reporter) -> Self {
+        Self { reporter, journal: RefCell::default(), sealed: RefCell::default() }
+    }
+
+    /// Starts from a journal that was read or is new. Its values come with `Vault::open`.
+    pub(crate) fn load(&self, journal: Journal) {
+        self.journal.replace(journal);
+        self.sealed.take();
+    }
+
+    /// Takes in what the vault holds for the loaded journal. The parts of the archive come oldest first.
+    pub(super) fn fill(&self, values: Vec<(String, Value)>, archive: impl Iterator<Item = (String, ArchivePart)>) {
+        self.sealed.replace(values.into_iter().map(|(key, value)| (key, Rc::new(value))).collect());
+        let journal = &mut *self.journal.borrow_mut();
+        for (key, part) in archive {
+            journal.steps.archived.extend(part.steps);
+            journal.writes.archived.extend(part.writes);
+            journal.index.archive_keys.push(key);
+        }
+        journal.reindex();
+        for stored in journal.captured.values().filter(|stored| stored.is_secret()) {
+            self.reporter.masker.learn(&self.value(stored));
+        }
+    }
+
     pub(crate) fn read(&self) -> Ref<'_, Journal> {
         self.journal.borrow()
     }
 
-    pub(crate) fn edit(&self) -> RefMut<'_, Journal> {
-        self.journal.borrow_mut()
+    pub(crate) fn apply(&self, transition: Transition) -> Result<()> {
+        let refused = |why| Reason::Unfit.because(format!("the journal does not allow the next move: {why}"));
+        self.journal.borrow_mut().apply(transition).map_err(refused)
     }
 
-    fn store(&self, value: Value, secret: bool) -> Stored {
-        if !secret && value.to_string().len() <= LARGE {
-            return Stored::Plain(value);
+    /// For the moves that are legal in every state.
+    pub(crate) fn always(&self, transition: Transition) {
+        self.apply(transition).expect("this move has no precondition");
+    }
+
+    /// Adds to the history.
+    pub(crate) fn note(&self, what: Happening) {
+        let entry = Entry { number: self.read().history.next_number(), at: Timestamp::now(), what };
+        self.always(Transition::Noted(self.reporter.mask(entry).json()));
+    }
+
+    /// Keeps a warning for the summary.
+    pub(crate) fn warn(&self, step: &impl ToString, message: &str) {
+        let warning = self.reporter.mask(format!("{}: {message}", step.to_string()));
+        if !self.read().warnings.contains(&warning) {
+            self.always(Transition::Warned(warning));
+            self.note(Happening::Warning { step: step.to_string(), message: message.into() });
         }
-        if secret { Stored::Secret(self.seal(value)) } else { Stored::Large(self.seal(value)) }
     }
 
-    /// A key is never used for another value, so a stalled process that writes to the Secret overwrites nothing.
+    /// Before the first change, a bad file or expression is bad input. After it, it is a step that failed.
+    pub(crate) fn fault(&self) -> Reason {
+        if self.read().committed { Reason::Failed } else { Reason::BadInput }
+    }
+
+    /// Makes a value ready for a transition, or refuses one that could not be read again. This is the only way into the
+    /// checkpoint for a value, and one that holds a known secret goes to the vault whatever `secret` says.
+    pub(crate) fn store(&self, name: &str, value: Value, secret: bool) -> Result<Stored> {
+        let size = value.to_string().len();
+        let refuse = |why: String| Err(self.fault().because(format!("{name} does not fit in the journal: {why}")));
+        if size > LARGEST_VALUE {
+            return refuse(format!("it has {} MiB, and the limit is {} MiB", size >> 20, LARGEST_VALUE >> 20));
+        }
+        if depth(&value) > DEEPEST_VALUE {
+            return refuse(format!("it nests {} levels deep, and the limit is {DEEPEST_VALUE}", depth(&value)));
+        }
+        let secret = self.reporter.masker.keeps_secret(&value) || secret;
+        Ok(match secret {
+            true => Stored::Secret(self.seal(value)),
+            false if size > LARGEST_PLAIN || size + self.plain_size() > ALL_PLAIN => Stored::Large(self.seal(value)),
+            false => Stored::Plain(value),
+        })
+    }
+
+    fn plain_size(&self) -> usize {
+        let size = |stored: &Stored| if let Stored::Plain(value) = stored { value.to_string().len() } else { 0 };
+        self.read().values().map(size).sum()
+    }
+
     fn seal(&self, value: Value) -> String {
         let key = format!("{:016x}", fastrand::u64(..));
-        self.sealed.borrow_mut().insert(key.clone(), value);
+        self.sealed.borrow_mut().insert(key.clone(), Rc::new(value));
         key
     }
 
-    fn value(&self, stored: &Stored) -> Value {
+    pub(super) fn sealed(&self, key: &str) -> Rc<Value> {
+        self.sealed.borrow().get(key).cloned().unwrap_or_default()
+    }
+
+    pub(crate) fn value(&self, stored: &Stored) -> Rc<Value> {
         match stored {
-            Stored::Plain(value) => value.clone(),
-            Stored::Secret(key) | Stored::Large(key) => self.sealed.borrow().get(key).cloned().unwrap_or_default(),
+            Stored::Plain(value) => Rc::new(value.clone()),
+            Stored::Secret(key) | Stored::Large(key) => self.sealed(key),
         }
     }
 
-    fn typed<T: DeserializeOwned>(&self, key: &str, stored: &Stored) -> Result<T> {
+    pub(crate) fn typed<T: DeserializeOwned>(&self, key: &StepPath, stored: &Stored) -> Result<T> {
         let damaged =
             |_| Reason::Unfit.because(format!("the journal's record of {key} is damaged, or of another kind of step"));
-        serde_json::from_value(self.value(stored)).map_err(damaged)
+        T::deserialize(&*self.value(stored)).map_err(damaged)
     }
 
-    pub(crate) fn capture(&self, name: &str, value: Value, secret: bool) {
-        let stored = self.store(value, secret);
-        self.edit().captured.insert(name.into(), stored);
-    }
-
-    /// Keeps a value out of the ConfigMap, without masking it everywhere.
-    pub(crate) fn capture_aside(&self, name: &str, value: Value) {
-        self.edit().captured.insert(name.into(), Stored::Large(self.seal(value)));
-    }
-
-    /// A captured value, and whether it is secret.
-    pub(crate) fn captured(&self, name: &str) -> Option<(Value, bool)> {
-        self.read().captured.get(name).map(|stored| (self.value(stored), matches!(stored, Stored::Secret(_))))
-    }
-
-    pub(crate) fn intent<T: DeserializeOwned>(&self, key: &str) -> Result<Option<T>> {
+    pub(crate) fn intent<T: DeserializeOwned>(&self, key: &StepPath) -> Result<Option<T>> {
         self.read().intents.get(key).map(|pending| self.typed(key, &pending.intent)).transpose()
     }
 
-    pub(super) fn note_intent(&self, key: &str, target: &Address, intent: Value, secret: bool, restorable: bool) {
-        if self.read().intents.get(key).is_none_or(|pending| self.value(&pending.intent) != intent) {
-            let pending =
-                Pending { target: target.clone(), intent: self.store(intent, secret), restorable, undecided: false };
-            self.edit().intents.insert(key.into(), pending);
+    /// Notes an intent, unless the journal has that very one.
+    pub(crate) fn intend(
+        &self,
+        key: &StepPath,
+        target: &Address,
+        intent: Value,
+        secret: bool,
+        restorable: bool,
+    ) -> Result<()> {
+        let earlier = self.read().intents.get(key).cloned();
+        if earlier.as_ref().is_some_and(|earlier| *self.value(&earlier.intent) == intent) {
+            return Ok(());
         }
-        self.edit().committed = true;
+        let pending = Pending {
+            target: self.reporter.mask(target.clone()),
+            object: target.digest(),
+            intent: self.store(&format!("the change to {target}"), intent, secret)?,
+            restorable,
+            undecided: false,
+            since: earlier.and_then(|earlier| earlier.since).or_else(|| Some(Timestamp::now())),
+            unknown: Default::default(),
+        };
+        self.apply(Transition::Intended { key: key.clone(), pending })
     }
 
-    pub(crate) fn forget_intent(&self, key: &str) {
-        self.edit().intents.shift_remove(key);
-    }
-
-    pub(crate) fn leave_to_operator(&self, key: &str) {
-        self.edit().intents.entry(key.into()).and_modify(|pending| pending.undecided = true);
-    }
-
-    /// Whether the write with this key holds something secret.
-    pub(crate) fn is_secret(&self, key: &str) -> bool {
-        let journal = self.read();
-        let stored =
-            journal.intents.get(key).map(|pending| &pending.intent).or_else(|| journal.writes.get(key)?.undo.as_ref());
-        matches!(stored, Some(Stored::Secret(_)))
-    }
-
-    pub(crate) fn is_written(&self, key: &str) -> bool {
-        self.read().writes.contains_key(key)
-    }
-
-    /// Whether the step has changed anything, or may have.
-    pub(crate) fn has_begun_writing(&self, step: &str) -> bool {
-        let journal = self.read();
-        journal.intents.keys().chain(journal.writes.keys()).any(|key| belongs_to(key, step))
-    }
-
-    pub(crate) fn finish(&self, key: &str, target: &Address, verb: Option<Verb>) {
-        self.forget_intent(key);
-        let written = Written { target: target.clone(), verb, undo: None, fields: Vec::new(), restorable: false };
-        self.edit().writes.insert(key.into(), written);
-    }
-
-    pub(crate) fn finish_write(&self, write: &Write, made: Option<&Intent>) {
-        let secret = self.is_secret(&write.key) || write.sensitive || made.is_some_and(Intent::is_confidential);
-        // A later write that can itself be undone, and the undoing of one, lead back to the earlier one.
-        let leads_back = write.restorable || self.read().state == State::Aborting;
-        made.into_iter().filter(|_| !leads_back).for_each(|intent| self.supersede(intent));
-        self.finish(&write.key, &write.target, made.map(Intent::verb));
-        if let Some(intent) = made.filter(|intent| write.restorable && intent.verb() != Verb::Delete) {
-            let undo = Some(self.store(json!(intent), secret));
-            let written = &mut self.edit().writes[&write.key];
-            (written.undo, written.fields, written.restorable) = (undo, intent.fields(), true);
-        }
-    }
-
-    /// Takes what a later write has changed again out of what an abort would restore: a chart that was paused and
-    /// then deployed is no longer held.
-    fn supersede(&self, later: &Intent) {
-        let mut journal = self.edit();
-        for (key, written) in journal.writes.iter_mut().filter(|(_, written)| written.target == later.target) {
-            let Some((stored, Ok(mut undo))) = written.undo.as_ref().map(|s| (s, self.typed::<Intent>(key, s))) else {
-                continue;
-            };
-            let (secret, count) = (matches!(stored, Stored::Secret(_)), undo.changes.len());
-            undo.changes
-                .retain(|old| later.verb() != Verb::Delete && later.changes.iter().all(|new| new.path != old.path));
-            if undo.changes.len() < count {
-                written.fields = undo.fields();
-                written.undo = (!undo.changes.is_empty()).then(|| self.store(json!(undo), secret));
-            }
-        }
-    }
-
-    /// Refuses a journal in which a write to an object cannot be read.
-    pub(super) fn verify(&self) -> Result<()> {
-        for (key, pending) in self.read().intents.iter().filter(|(_, pending)| pending.target.is_object()) {
-            self.typed::<Intent>(key, &pending.intent)?;
-        }
-        self.undos().map(drop)
-    }
-
-    /// The restorable writes that still stand, newest first.
-    pub(crate) fn undos(&self) -> Result<Vec<(String, Intent)>> {
-        let journal = self.read();
-        let standing = journal.writes.iter().rev().filter_map(|(key, written)| Some((key, written.undo.as_ref()?)));
-        standing.map(|(key, stored)| Ok((key.clone(), self.typed(key, stored)?))).collect()
-    }
-
-    /// Until the first intent nothing depends on what the steps found, so they all run again.
-    pub(crate) fn rewind_unless_committed(&self) {
-        let journal = &mut *self.edit();
-        if !journal.committed {
-            (journal.steps, journal.captured, journal.writes, journal.warnings) = Default::default();
-        }
-    }
-
-    pub(crate) fn step_state(&self, key: &str) -> StepState {
-        self.read().steps.get(key).map_or(StepState::Pending, |record| record.state)
-    }
-
-    pub(crate) fn warn(&self, warning: String) {
-        let warnings = &mut self.edit().warnings;
-        if !warnings.contains(&warning) {
-            warnings.push(warning);
-        }
-    }
-
-    /// Takes in the orders that are new, and tells whether one of them concerns what is running.
+    /// Takes in the stored orders that are new, and tells whether one of them interrupts the work.
     pub(crate) fn obey(&self, orders: &[Order]) -> bool {
-        let journal = &mut *self.edit();
-        let mut urgent = false;
-        for order in orders.iter().skip(journal.obeyed) {
-            let (Order::Retry { step } | Order::Skip { step, .. }) = order else {
-                journal.state = if journal.state == State::Unfinished { State::Aborting } else { journal.state };
-                urgent = true;
-                continue;
-            };
-            let concerns = |key: &str| belongs_to(key, step);
-            for (_, record) in
-                journal.steps.iter_mut().filter(|(key, r)| concerns(key) && r.state == StepState::Running)
-            {
-                record.digest = None;
-                urgent = true;
-            }
-            urgent |= journal.failure.is_some() || !journal.committed;
-            match order {
-                Order::Skip { reason, .. } => drop(journal.skips.insert(step.clone(), reason.clone())),
-                _ => journal.intents.retain(|key, pending| !(concerns(key) && pending.undecided)),
-            }
+        let obeyed = self.read().obeyed;
+        orders.iter().skip(obeyed).filter(|order| self.take_order(order, true)).count() > 0
+    }
+
+    pub(crate) fn take_order(&self, order: &Order, stored: bool) -> bool {
+        let Order { instruction, by, at } = order;
+        let interrupts = self.read().is_interrupted_by(instruction);
+        let is_news = !stored || self.read().obeyed >= self.read().index.orders_in_history;
+        let reason = instruction.reason().map(String::from);
+        let masked_reason = self.reporter.mask(reason.clone().unwrap_or_default());
+        self.always(Transition::Ordered { order: self.reporter.mask(order.clone()), reason: masked_reason, stored });
+        if is_news {
+            self.note(Happening::Order { command: instruction.command(), reason, by: by.clone(), given: *at, stored });
         }
-        journal.obeyed = orders.len();
-        urgent
+        interrupts
+    }
+
+    /// Moves finished work to the archive if there is enough of it, and forgets the values that are no longer needed.
+    pub(crate) fn compact(&self) {
+        let part = self.finished_work();
+        if let Some(part) = part.filter(|_| !self.read().state.has_ended()) {
+            self.always(Transition::Archived { key: self.seal(json!(part)), part });
+        }
+        let overflow = || self.read().history.overflow();
+        while let Some(entries) = overflow() {
+            self.always(Transition::HistoryPaged { entries });
+        }
+        let wanted = self.read().vault_keys();
+        self.sealed.borrow_mut().retain(|key, _| wanted.contains(key));
+    }
+
+    /// The steps of the phases themselves stay, so that `status` needs no more than the checkpoint to show them.
+    fn finished_work(&self) -> Option<ArchivePart> {
+        let journal = self.read();
+        let steps =
+            journal.steps.recent.iter().filter(|(path, record)| record.state.has_ended() && !path.is_top_level());
+        let steps: IndexMap<_, _> = steps.collect();
+        let size = serde_json::to_vec(&(&steps, &journal.writes)).map_or(0, |text| text.len());
+        let self_contained = |written: &Written| {
+            let undo = written.undo.as_ref().map(|undo| Stored::Plain((*self.value(undo)).clone()));
+            Written { undo, ..written.clone() }
+        };
+        (size > RECENT_WORK).then(|| ArchivePart {
+            previous: journal.archive.clone(),
+            steps: steps.into_iter().map(|(path, record)| (path.clone(), record.clone())).collect(),
+            writes: journal.writes.recent.iter().map(|(key, written)| (key.clone(), self_contained(written))).collect(),
+        })
     }
 }

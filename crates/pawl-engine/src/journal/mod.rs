@@ -1,16 +1,34 @@
-//! A run's memory: a ConfigMap, and a Secret for what is secret or large.
+//! A run's memory.
+//!
+//! - The *checkpoint* ([`Journal`], stored by [`Holder`] in a ConfigMap) holds what the next step needs.
+//! - The *vault* (Secrets) holds values that are secret or large, and the *archive* of finished work that has left the
+//!   checkpoint. A resume needs both.
+//! - The *history* (numbered ConfigMaps) tells people what happened. No decision depends on it.
 
-mod announce;
+mod config_map;
 mod format;
+mod history;
 mod holder;
-mod leaving;
+mod kubernetes_event;
 mod ledger;
-mod record;
-mod secret;
-mod takeover;
+mod migration;
+mod order;
+mod path;
+mod queries;
+mod records;
+mod standby;
+mod transition;
+mod vault;
 
-pub(crate) use format::{Identity, Journal, Order, Repaired, StepRecord, belongs_to};
-pub use format::{State, StepState};
-pub(crate) use holder::{Guard, Holder, Permit};
-pub(crate) use ledger::Ledger;
-pub(crate) use record::Record;
+pub(crate) use self::config_map::JournalMap;
+pub(crate) use self::format::{Identity, Journal, Outline, Pending, Stored, Written};
+pub use self::format::{State, StepState};
+pub use self::history::{Entry, Happening};
+pub(crate) use self::history::{delete_history, read_history};
+pub(crate) use self::holder::{Guard, Holder, Permit};
+pub(crate) use self::ledger::Ledger;
+pub(crate) use self::order::{Instruction, Order};
+pub(crate) use self::path::StepPath;
+pub(crate) use self::standby::{ensure_not_lost, stand_by};
+pub(crate) use self::transition::Transition;
+pub(crate) use self::vault::Vault;

@@ -1,238 +1,257 @@
-//! A run's life around its phases: taking the journal, keeping it, obeying orders, and letting go.
+//! A run's life around its phases: taking the journal, keeping it, and obeying orders.
 //!
 //! Dropping the phases at any await is as safe as a kill there, so that is how every interruption is handled.
 
+use std::pin::{Pin, pin};
 use std::time::Duration;
 
-use futures::TryFutureExt;
-use pawl_phases::Pipeline;
+use pawl_phases::jq::Data;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::{Inputs, Mode, Options, Run, restore};
-use crate::journal::{Guard, Holder, Identity, Journal, Ledger, State};
+use super::ending::{aborted, let_go, note_stop, restore};
+use super::phases::{self, Extent};
+use super::start::{self, Start};
+use super::{Runner, guard, identity, outline};
+use crate::connection::Connection;
+use crate::effects::{Driver, verify_journal};
+use crate::event::{Event, Summary};
+use crate::journal::{Guard, Holder, Identity, Journal, JournalMap, Ledger, State, Transition};
+use crate::journal::{delete_history, ensure_not_lost, stand_by};
 use crate::retry::Pauses;
-use crate::stop::Result;
-use crate::{Event, Link, Reason, Stop, Summary};
+use crate::sources::{Scope, Sources, Vantage, line};
+use crate::steps::Mode;
+use crate::stop::{Reason, Result, Stop};
+use crate::view::View;
 
-/// How long a process that is about to exit tries to let go of the journal.
-const FAREWELL: Duration = Duration::from_millis(1500);
+/// How long a step may wait or retry if it does not say.
+const DEFAULT_LIMIT: Duration = Duration::from_mins(30);
+/// The same before the run is known, when a wrong address is likelier than an outage.
+const FIRST_CONTACT: Duration = Duration::from_mins(1);
 
-/// Starts or resumes a run. `interrupt` ends with the reason to give when a signal arrives.
-pub async fn run(
-    link: &Link,
-    pipeline: &Pipeline,
-    inputs: &Inputs,
-    options: &Options,
-    interrupt: impl Future<Output = Reason>,
-) -> Result<()> {
-    let mut interrupt = std::pin::pin!(async { interrupt.await.because("interrupted by a signal") });
-    let ledger = Ledger::default();
-    let scout = Run::new(link, pipeline, inputs, options, &ledger, Mode::Run);
-    let identity = async {
-        Ok(if let Some(identity) = scout.identify().await? {
-            identity
-        } else {
-            match scout.subject_missing().await? {}
-        })
+pub(super) async fn run(runner: &Runner<'_>, interrupt: impl Future<Output = Reason>) -> Result<()> {
+    let Runner { connection, pipeline, inputs, options, .. } = *runner;
+    let (mut interrupt, ledger) = (pin!(interrupt), Ledger::new(&connection.reporter));
+    let limit = if options.hold { DEFAULT_LIMIT } else { FIRST_CONTACT };
+    let sources = Sources::new(connection, pipeline, inputs, &ledger, Vantage::Run, limit);
+    let identify = async {
+        match identity::identify(&sources).await? {
+            Some(identity) => Ok(identity),
+            None => Err(identity::why_no_subject(&sources).await?),
+        }
     };
-    let identity = tokio::select! {
-        identity = identity => identity.map_err(|stop| link.masked(stop))?,
-        stop = &mut interrupt => return Err(stop),
-    };
-    let holder = Holder::new(link, &ledger, identity.address(&pipeline.definition.journal.namespace));
-    let run = Run {
-        holder: Some(&holder),
-        charts: scout.charts.clone(),
-        ..Run::new(link, pipeline, inputs, options, &ledger, Mode::Run)
-    };
-    let outcome = tokio::select! {
-        outcome = run.until_an_end(&holder, &identity) => outcome,
-        stop = &mut interrupt => Err(stop.with(link.diagnosis().map(|now| now.lines()).unwrap_or_default())),
-    };
-    let outcome = outcome.map_err(|stop| link.masked(run.at_current_step(stop)));
-    let_go(link, &holder, outcome.as_ref().err()).await;
-    link.emit(Event::Finished(outcome?));
+    let identity = unless_interrupted(connection, identify, interrupt.as_mut()).await?;
+
+    let holder =
+        Holder::new(connection, &ledger, JournalMap::address_for(&identity, &pipeline.definition.journal.namespace));
+    let sources = sources.with_journal(&holder.address.name, DEFAULT_LIMIT);
+    let holding = Holding { runner, sources: &sources, holder: &holder, identity };
+    let outcome =
+        unless_interrupted(connection, holding.until_an_end(), interrupt).await.map_err(|stop| {
+            match ledger.read().running_step().filter(|_| stop.reason != Reason::Unfit) {
+                Some(step) => stop.in_step(step),
+                None => stop,
+            }
+        });
+    let_go(&holder, outcome.as_ref().err()).await;
+    connection.reporter.emit(Event::Finished(outcome?));
     Ok(())
 }
 
-pub(crate) fn aborted() -> Stop {
-    Reason::Aborted.because("the run has been aborted, and never resumes")
-}
-
-/// Reaps Helm, and only then releases the journal.
-pub(crate) async fn let_go(link: &Link, holder: &Holder<'_>, failure: Option<&Stop>) {
+async fn unless_interrupted<T>(
+    connection: &Connection,
+    work: impl Future<Output = Result<T>>,
+    mut interrupt: Pin<&mut impl Future<Output = Reason>>,
+) -> Result<T> {
+    let mut work = Box::pin(work);
     tokio::select! {
         biased;
-        () = link.children.reaped() => {}
-        _ = holder.keep() => link.children.kill(),
-    }
-    link.children.reaped().await;
-    let signalled = failure.is_some_and(|stop| matches!(stop.reason, Reason::Interrupted | Reason::Terminated));
-    let refused = failure.is_some_and(|stop| matches!(stop.reason, Reason::BadInput | Reason::Refused));
-    let finished = holder.ledger.read().state == State::Finished;
-    holder.ledger.edit().failure = failure.filter(|_| !finished).cloned();
-    let farewell = async {
-        if let Some(stop) = failure.filter(|_| !signalled) {
-            holder.announce("Stopped", true, &stop.to_string()).await;
+        reason = &mut interrupt => {
+            let waited_for = connection.reporter.diagnosis().map(|now| now.lines()).unwrap_or_default();
+            Err(reason.because("interrupted by a signal").with(waited_for))
         }
-        if refused && !holder.ledger.read().committed { holder.discard().await } else { holder.release().await }
-    };
-    if let Err(why) = timeout(if signalled { FAREWELL } else { FAREWELL * 10 }, farewell)
-        .await
-        .map_err(anyhow::Error::from)
-        .and_then(|done| Ok(done?))
-    {
-        let message = format!("the journal was not released, so the next run waits before it takes over: {why}");
-        link.emit(Event::Warning { step: "journal".into(), message });
+        outcome = &mut work => match outcome {
+            // An expression hears of a signal first, and cannot tell which it was.
+            Err(stop) if stop.reason.is_signal() => {
+                Err(Stop { reason: timeout(Duration::from_secs(1), interrupt).await.unwrap_or(stop.reason), ..stop })
+            }
+            outcome => outcome,
+        },
     }
 }
 
-impl<'a> Run<'a> {
+fn pauses_between_attempts() -> Pauses {
+    Pauses::between(Duration::from_secs(1), Duration::from_mins(1))
+}
+
+struct Holding<'a> {
+    runner: &'a Runner<'a>,
+    sources: &'a Sources<'a>,
+    holder: &'a Holder<'a>,
+    identity: Identity,
+}
+
+impl Holding<'_> {
     /// Holds the journal whenever it can be had, and stands by whenever it is lost.
-    async fn until_an_end(&'a self, holder: &'a Holder<'a>, identity: &Identity) -> Result<Summary> {
-        let mut new = self.options.new;
+    async fn until_an_end(&self) -> Result<Summary> {
+        let (connection, mut new) = (self.runner.connection, self.runner.options.new);
         loop {
-            let outcome = match self.take_over(holder, identity, std::mem::take(&mut new)).await {
+            let outcome = match self.take_over(std::mem::take(&mut new)).await {
                 Ok(Some(done)) => return Ok(done),
-                Ok(None) => self.hold(holder).await,
+                Ok(None) => self.hold().await,
                 Err(stop) => Err(stop),
             };
             match outcome {
-                Err(stop) if stop.reason == Reason::Lost => self.link.children.kill(),
+                Err(stop) if stop.reason == Reason::Lost => connection.programs.kill(),
                 // An API server that is away for longer than any limit must not use up the Job's retries.
                 Err(stop) if stop.reason == Reason::Failed && self.holds_on() => {
-                    self.link.emit(Event::Holding(stop));
-                    self.link.children.kill();
+                    connection.reporter.emit(Event::Holding(stop));
+                    connection.programs.kill();
                     sleep(Duration::from_secs(1)).await;
                 }
                 outcome => return outcome,
             }
-            self.link.children.reaped().await;
+            connection.programs.reaped().await;
         }
     }
 
     fn holds_on(&self) -> bool {
-        self.options.hold && self.ledger.read().committed
+        self.runner.options.hold && self.holder.ledger.read().committed
     }
 
-    /// Takes the journal, or gives the summary of a run that is already done. A journal that does not fit is left as it is.
-    async fn take_over(&'a self, holder: &Holder<'_>, identity: &Identity, new: bool) -> Result<Option<Summary>> {
-        let found = holder.stand_by().await?;
-        let fresh = Journal::new(identity.clone());
-        let mut journal = match &found {
-            None if new => fresh,
-            None => holder.ensure_not_lost().await.map(|()| fresh)?,
-            Some(record) => {
-                let (old, orders) = (record.journal()?, record.orders()?.len());
-                let secret_uid = old.secret_uid.clone();
-                match old.state {
-                    State::Finished if !new && self.is_done(&old).await? => {
-                        return Ok(Some(Summary { already_done: true, ..old.summary() }));
-                    }
-                    State::Aborted if !new => return Err(aborted()),
-                    State::Finished | State::Aborted => Journal { obeyed: orders, secret_uid, ..fresh },
-                    // Until the first intent, every start begins at the top, and operators' orders are taken in again.
-                    State::Unfinished if !old.committed => {
-                        Journal { obeyed: old.first_order, first_order: old.first_order, secret_uid, ..fresh }
-                    }
-                    _ if new => {
-                        return Err(Reason::BadInput
-                            .because("--new would forget an unfinished run: resume it, or abort it first"));
-                    }
-                    _ => self.ensure_fits(record, &old).map(|()| old)?,
-                }
-            }
+    fn state(&self) -> State {
+        self.holder.ledger.read().state
+    }
+
+    /// Takes the journal, or gives the summary of a run that is already done.
+    async fn take_over(&self, new: bool) -> Result<Option<Summary>> {
+        let Self { holder, identity, sources, .. } = self;
+        let (journal, map, replaces) = match stand_by(holder).await? {
+            Some(map) => match start::from_stored(sources, identity, map, new).await? {
+                Start::AlreadyDone(summary) => return Ok(Some(summary)),
+                Start::From { journal, map, replaces } => (*journal, Some(map), replaces),
+            },
+            None if new => (Journal::new(identity.clone()), None, None),
+            None => ensure_not_lost(&holder.address, &holder.retry)
+                .await
+                .map(|()| (Journal::new(identity.clone()), None, None))?,
         };
-        if !journal.committed {
-            journal.first_order = journal.obeyed;
-        }
-        journal.outline.clear();
-        for phase in &self.pipeline.phases {
-            journal
-                .outline
-                .entry(phase.phase.to_string())
-                .or_default()
-                .extend(phase.steps.iter().map(|step| step.id.to_string()));
-        }
+        let (ledger, outline) = (holder.ledger, outline::of(sources.pipeline));
         let started = Event::Started {
             pipeline: identity.pipeline.clone(),
             subject: identity.subject.clone(),
             journal: holder.address.reference(),
             resumed: journal.committed,
-            phases: journal.outline.keys().cloned().collect(),
+            phases: outline.phases.keys().cloned().collect(),
         };
-        holder.take(found, journal).await?;
-        self.link.emit(started);
+        let has_no_history = journal.history.is_empty();
+        ledger.load(journal);
+        ledger.apply(Transition::Outlined(outline))?;
+        let describe = || {
+            outline::descriptions(sources.pipeline)
+                .into_iter()
+                .filter(|_| has_no_history)
+                .for_each(|entry| ledger.note(entry))
+        };
+        holder.take(map, || verify_journal(ledger).map(|()| describe())).await?;
+        sources.connection.reporter.emit(started);
+        if let Some(id) = replaces {
+            // The pages go with the journal in any case.
+            delete_history(&holder.address, Some(&id), &holder.retry.at_most(Duration::ZERO)).await.ok();
+        }
         Ok(None)
     }
 
     /// Works while the journal is renewed beside it.
-    async fn hold(&'a self, holder: &'a Holder<'a>) -> Result<Summary> {
+    async fn hold(&self) -> Result<Summary> {
+        let holder = self.holder;
         let work = async {
             holder.guard.send_replace(Guard::Unsure);
             let summary = tokio::select! {
                 biased;
-                Err(stop) = self.guard(holder), if self.ledger.read().state == State::Unfinished => return Err(stop),
-                summary = self.obediently(holder) => summary?,
+                Err(stop) = guard::keep(self.sources, holder), if self.state() == State::Unfinished => return Err(stop),
+                summary = self.obediently() => summary?,
             };
-            let Some(summary) = summary else {
-                restore::restore(self.link, holder).await?;
-                return Err(aborted().with(restore::remarks(self.ledger)));
-            };
-            holder.save().await?;
-            Ok(summary)
+            match summary {
+                Some(summary) => holder.save().await.map(|()| summary),
+                None => Err(self.abort().await?),
+            }
         };
         tokio::select! {
             biased;
             stop = holder.keep() => Err(stop),
-            outcome = work => outcome,
+            outcome = Box::pin(work) => outcome,
         }
     }
 
     /// Runs the phases, again after each order and, under `--hold`, after each failure. `None` means an abort.
-    async fn obediently(&'a self, holder: &Holder<'_>) -> Result<Option<Summary>> {
-        let pauses = || Pauses::between(Duration::from_secs(1), Duration::from_mins(1));
-        let (mut pause, mut orders) = (pauses(), holder.ordered.subscribe());
-        while self.ledger.read().state == State::Unfinished {
-            holder.ordered.send_replace(false);
-            self.ledger.edit().failure = None;
-            let attempt = async {
-                holder.guarded().await;
-                let started = Instant::now();
-                match self.phases().or_else(async |stop| Err(self.advised(stop).await)).await {
-                    Err(stop) if matches!(stop.reason, Reason::Failed | Reason::InDoubt) && self.holds_on() => {
-                        let stop = self.link.masked(stop);
-                        self.ledger.edit().failure = Some(stop.clone());
-                        self.link.emit(Event::Holding(stop.clone()));
-                        holder.save().await?;
-                        holder.announce("Holding", true, &stop.to_string()).await;
-                        // A wait that reached its limit goes straight on. A step that fails at once must not spin.
-                        pause = if started.elapsed() > Duration::from_secs(10) {
-                            pauses()
-                        } else {
-                            std::mem::take(&mut pause)
-                        };
-                        sleep(pause.next()).await;
-                        Ok(None)
-                    }
-                    outcome => outcome.map(Some),
-                }
-            };
+    async fn obediently(&self) -> Result<Option<Summary>> {
+        let (holder, mut pauses) = (self.holder, pauses_between_attempts());
+        let mut interrupted = holder.interrupted.subscribe();
+        while self.state() == State::Unfinished {
+            holder.interrupted.send_replace(false);
+            holder.ledger.apply(Transition::Stopped(None))?;
             tokio::select! {
                 biased;
-                _ = orders.wait_for(|urgent| *urgent) => {}
-                outcome = attempt => if let Some(summary) = outcome? { return Ok(Some(summary)) },
+                _ = interrupted.wait_for(|interrupted| *interrupted) => {}
+                outcome = self.attempt(&mut pauses) => if let Some(summary) = outcome? { return Ok(Some(summary)) },
             }
-            self.link.children.reaped().await;
+            let connection = self.runner.connection;
+            connection.programs.reaped().await;
+            connection.reporter.diagnosis().iter().for_each(|stale| connection.reporter.resolved(&stale.step));
         }
         Ok(None)
     }
 
-    fn at_current_step(&self, stop: Stop) -> Stop {
-        let journal = self.ledger.read();
-        match journal.steps.iter().rfind(|(_, step)| step.state == crate::StepState::Running) {
-            Some((key, _)) if stop.reason != Reason::Unfit => stop.in_step(key),
-            _ => stop,
+    /// `None` if it failed, and the run holds.
+    async fn attempt(&self, pauses: &mut Pauses) -> Result<Option<Summary>> {
+        self.holder.outwait_predecessor().await;
+        self.holder.guarded().await;
+        let (started, mode) = (Instant::now(), Mode { driver: Driver::Live(self.holder) });
+        let stop = match Box::pin(phases::pass(self.runner, self.sources, mode, Extent::Whole)).await {
+            Ok(summary) => return Ok(Some(summary)),
+            Err(stop) => self.advised(stop).await,
+        };
+        // A wait that reached its limit goes straight on. A step that fails at once must not spin.
+        if started.elapsed() > Duration::from_secs(10) {
+            *pauses = pauses_between_attempts();
         }
+        self.hold_on(stop, pauses).await.map(|()| None)
+    }
+
+    /// Says why the work has stopped, and pauses. Without `--hold`, it gives the stop back.
+    async fn hold_on(&self, stop: Stop, pauses: &mut Pauses) -> Result<()> {
+        if !(matches!(stop.reason, Reason::Failed | Reason::InDoubt) && self.holds_on()) {
+            return Err(stop);
+        }
+        note_stop(self.holder, &stop, true);
+        self.runner.connection.reporter.emit(Event::Holding(stop.clone()));
+        self.holder.save().await?;
+        self.holder.announce("Holding", true, stop.to_string()).await;
+        let mut interrupted = self.holder.interrupted.subscribe();
+        timeout(pauses.next(), interrupted.wait_for(|interrupted| *interrupted)).await.ok();
+        Ok(())
+    }
+
+    /// Restores what the run holds, and gives the stop that says so.
+    async fn abort(&self) -> Result<Stop> {
+        let mut pauses = pauses_between_attempts();
+        while let Err(stop) = restore(self.holder).await {
+            self.hold_on(stop, &mut pauses).await?;
+        }
+        Ok(aborted().with(self.holder.ledger.read().remarks.to_vec()))
+    }
+
+    /// Adds the pipeline's `advice` to a step's failure. A fault in the advice must not hide that failure.
+    async fn advised(&self, mut stop: Stop) -> Stop {
+        if let (Reason::Failed | Reason::InDoubt, Some(expr)) = (stop.reason, &self.sources.pipeline.definition.advice)
+        {
+            let bound =
+                Scope::of_pipeline(self.sources, &mut View::new(self.sources.connection), "advice").bind(expr).await;
+            match bound.and_then(|bound| bound.outputs(&Data::default())) {
+                Ok(outputs) => stop.details.extend(outputs.iter().map(line)),
+                Err(fault) => stop.details.push(fault.cause),
+            }
+        }
+        stop
     }
 }

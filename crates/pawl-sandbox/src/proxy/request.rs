@@ -135,7 +135,7 @@ impl Request {
 
     /// Whether it is a write to a journal's ConfigMap, which includes the holder's renewals.
     pub fn is_checkpoint(&self) -> bool {
-        self.is_write() && self.is_bookkeeping() && self.resource == "configmaps"
+        self.is_write() && self.is_bookkeeping() && self.resource == "configmaps" && !self.key.contains("-history-")
     }
 
     /// Whether it is a write to anything but pawl's own records.

@@ -56,7 +56,8 @@ pub(crate) fn log(event: &Event) {
             stop::lines(held).iter().flat_map(searchable).for_each(|line| warn!("{line}"));
             warn!("holding: pawl keeps trying, and obeys orders");
         }
-        Event::Finished(_) | Event::Planned { .. } | Event::Awaits { .. } | Event::Unknown { .. } => {}
+        Event::AtFault { .. } | Event::Finished(_) => {}
+        Event::Planned { .. } | Event::Awaits { .. } | Event::Unknown { .. } => {}
     }
 }
 

@@ -1,0 +1,64 @@
+//! The engine's connection to the outside: the cluster, other programs and the caller.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::cluster::{Cluster, Overlay};
+use crate::event::Event;
+use crate::programs::{ProcessGroups, Programs};
+use crate::reporter::Reporter;
+use crate::secret::Masker;
+use crate::stop::Result;
+
+pub struct Settings {
+    /// What other processes and `pawl status` call this one.
+    pub holder: String,
+    /// How long a journal must stay unchanged before another process may take it.
+    pub takeover_after: Duration,
+    /// Caps every wait and every retry loop.
+    pub max_wait: Option<Duration>,
+    /// With `context`, tells Helm and other programs which cluster is meant.
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+}
+
+/// Another name for [`Connection`].
+pub type Link = Connection;
+
+pub struct Connection {
+    pub(crate) cluster: Cluster,
+    pub(crate) settings: Settings,
+    pub(crate) reporter: Reporter,
+    pub(crate) programs: Programs,
+    /// Stays empty outside a plan.
+    pub(crate) overlay: Overlay,
+}
+
+impl Connection {
+    pub fn new(config: kube::Config, settings: Settings, listener: impl Fn(Event) + 'static) -> anyhow::Result<Self> {
+        let launcher = ProcessGroups::new(&config, settings.kubeconfig.as_deref(), settings.context.as_deref());
+        Ok(Self::of(Cluster::new(config)?, Programs::new(launcher), settings, listener))
+    }
+
+    pub(crate) fn of(
+        cluster: Cluster,
+        programs: Programs,
+        settings: Settings,
+        listener: impl Fn(Event) + 'static,
+    ) -> Self {
+        Self { cluster, settings, reporter: Reporter::new(listener), programs, overlay: Overlay::default() }
+    }
+
+    pub(crate) fn masker(&self) -> &Masker {
+        &self.reporter.masker
+    }
+
+    /// The exit for errors: every public function passes its outcome through here.
+    pub(crate) fn masked<T>(&self, outcome: Result<T>) -> Result<T> {
+        outcome.map_err(|stop| self.reporter.mask(stop).into_inner())
+    }
+
+    pub(crate) fn capped(&self, limit: Duration) -> Duration {
+        self.settings.max_wait.map_or(limit, |cap| cap.min(limit))
+    }
+}

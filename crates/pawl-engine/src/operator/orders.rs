@@ -1,0 +1,139 @@
+//! An operator's orders as they are typed, and whether they make sense for the run as it stands.
+
+use indexmap::IndexMap;
+use pawl_phases::unknown;
+
+use super::RunStatus;
+use crate::event::{Diagnosis, first_few};
+use crate::journal::{Entry, Happening, Instruction, Journal, State, StepPath, StepState};
+use crate::stop::{Reason, Result};
+
+/// `step` is a path, such as `drain`, `each-node[node-2]` or `each-node[node-2]/drain`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Order {
+    Retry {
+        step: String,
+    },
+    Skip {
+        step: String,
+        reason: String,
+    },
+    /// Takes a skip back, while the step has not been passed.
+    Unskip {
+        step: String,
+    },
+    /// Has a wait or a check pass over one object, and go on judging the rest.
+    Accept {
+        step: String,
+        object: String,
+        reason: String,
+    },
+    /// `step` may be a phase. Without it, whatever the run is waiting for is approved.
+    Approve {
+        step: Option<String>,
+        reason: Option<String>,
+    },
+}
+
+/// What an order that has been stored was taken to mean.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Receipt {
+    /// As it was before the order.
+    pub run: RunStatus,
+    pub step: String,
+    /// Who gave it, as the API server knows them.
+    pub by: Option<String>,
+    /// For a skip: the steps that will not run, with what each is for.
+    pub leaves_out: Vec<String>,
+}
+
+fn refuse<T>(why: String) -> Result<T> {
+    Err(Reason::BadInput.because(why))
+}
+
+impl Order {
+    pub(super) fn instruction_for(self, journal: &Journal) -> Result<Instruction> {
+        Ok(match self {
+            Self::Retry { step } => Instruction::Retry { step: open_step(journal, known_step(journal, &step)?)? },
+            Self::Skip { step, reason } => Instruction::Skip { step: known_step(journal, &step)?, reason },
+            Self::Unskip { step } => Instruction::Unskip { step: skipped_step(journal, known_step(journal, &step)?)? },
+            Self::Accept { step, object, reason } => {
+                Instruction::Accept { step: known_step(journal, &step)?, object, reason }
+            }
+            Self::Approve { step, reason } => Instruction::Approve { step: to_approve(journal, step)?, reason },
+        })
+    }
+}
+
+fn known_step(journal: &Journal, typed: &str) -> Result<StepPath> {
+    let path = StepPath::parse(typed);
+    let outlined =
+        journal.outline.values().flatten().map(|id| StepPath::parse(id)).chain(journal.inner_steps.iter().cloned());
+    let recorded = journal.steps.iter().flat_map(|(path, record)| [path.without_items(), StepPath::parse(&record.id)]);
+    let known: indexmap::IndexSet<_> = outlined.chain(recorded).collect();
+    let is_undo = journal.state == State::Aborting && path.top() == "abort";
+    match is_undo || known.contains(&path.without_items()) {
+        true => Ok(path),
+        false => refuse(unknown("step", typed, known.iter().map(StepPath::to_string))),
+    }
+}
+
+/// A step that can be tried again.
+fn open_step(journal: &Journal, step: StepPath) -> Result<StepPath> {
+    let records = journal.steps.iter().filter(|(path, record)| step.contains(path) || record.id == step.to_string());
+    let states: Vec<_> = records.map(|(_, record)| record.state).collect();
+    let blamed = journal.failure.as_ref().and_then(|stop| stop.step.as_deref()).map(StepPath::parse);
+    if states.contains(&StepState::Running) || blamed.is_some_and(|blamed| step.contains(&blamed)) || !journal.committed
+    {
+        Ok(step)
+    } else if states.is_empty() && !has_passed(journal, &step) {
+        refuse(format!("step {step} has not begun"))
+    } else {
+        refuse(format!("step {step} has finished, and pawl runs nothing twice"))
+    }
+}
+
+/// A skip that can still be taken back.
+fn skipped_step(journal: &Journal, step: StepPath) -> Result<StepPath> {
+    if !journal.skips.keys().any(|skipped| step.names(skipped)) {
+        let skipped: Vec<_> = journal.skips.keys().map(StepPath::to_string).collect();
+        let known = if skipped.is_empty() { "no step is".into() } else { format!("these are: {}", skipped.join(", ")) };
+        return refuse(format!("step {step} is not to be skipped; {known}"));
+    }
+    match journal.committed && has_passed(journal, &step) {
+        true => refuse(format!("step {step} has been passed, and pawl does not go back")),
+        false => Ok(step),
+    }
+}
+
+/// The checkpoint may have lost an item's record to the archive, but not that of the step of the phase around it.
+fn has_passed(journal: &Journal, step: &StepPath) -> bool {
+    [step, &StepPath::parse(step.top())].iter().any(|path| journal.step_state(path).has_ended())
+}
+
+fn to_approve(journal: &Journal, typed: Option<String>) -> Result<StepPath> {
+    let waiting = journal.diagnosis.as_ref().filter(|diagnosis| diagnosis.clause == Diagnosis::APPROVAL);
+    match typed.or_else(|| waiting.map(|diagnosis| diagnosis.step.clone())) {
+        Some(phase) if journal.outline.contains_key(&phase) => Ok(StepPath::parse(&phase)),
+        Some(step) => known_step(journal, &step),
+        None => refuse("the run is not waiting for approval; to approve in advance, name the step or the phase".into()),
+    }
+}
+
+/// What a skip leaves out, in the words of the phase files.
+pub(super) fn left_out_by(instruction: &Instruction, journal: &Journal, history: &[Entry]) -> Vec<String> {
+    let Instruction::Skip { step, .. } = instruction else { return Vec::new() };
+    let described = history
+        .iter()
+        .filter_map(|entry| if let Happening::Described { steps } = &entry.what { Some(steps) } else { None });
+    let about: IndexMap<_, _> = described.flatten().collect();
+    let outer = step.without_items();
+    let inner = journal.inner_steps.iter().filter(|inner| outer.encloses(inner));
+    let describe = |path: &StepPath| match about.get(&path.without_items().to_string()) {
+        Some(about) => format!("{path}: {}", about.trim()),
+        None => path.to_string(),
+    };
+    first_few(&[step].into_iter().chain(inner).map(describe).collect::<Vec<_>>())
+}

@@ -1,0 +1,64 @@
+//! `plan` and `check`: the same steps as a run, with no holder. Writes go to an overlay, and waits are only named.
+
+use std::time::Duration;
+
+use super::ending::aborted;
+use super::phases::{self, Extent};
+use super::start::{self, Start};
+use super::{Runner, identity, outline};
+use crate::effects::{Driver, Plan};
+use crate::event::{Event, Summary};
+use crate::journal::{Journal, JournalMap, Ledger, State, Transition, Vault};
+use crate::retry::RetryPolicy;
+use crate::sources::{Sources, Vantage};
+use crate::steps::Mode;
+use crate::stop::{Reason, Result};
+
+/// How long a request is retried. Someone is watching a plan, so it gives up soon.
+const LIMIT: Duration = Duration::from_secs(10);
+
+pub(super) async fn preview(runner: &Runner<'_>, extent: Extent) -> Result<()> {
+    let Runner { connection, pipeline, inputs, .. } = *runner;
+    let ledger = Ledger::new(&connection.reporter);
+    let (sources, plan) =
+        (Sources::new(connection, pipeline, inputs, &ledger, Vantage::Preview, LIMIT), Plan::new(&ledger));
+    if extent == Extent::Whole {
+        let mut loaded = load_journal(runner, &sources).await;
+        while loaded.as_ref().is_err_and(|stop| stop.reason == Reason::Lost) {
+            loaded = load_journal(runner, &sources).await;
+        }
+        if let Some(summary) = loaded? {
+            connection.reporter.emit(Event::Finished(summary));
+            return Ok(());
+        }
+    }
+    ledger.apply(Transition::Outlined(outline::of(pipeline)))?;
+    phases::pass(runner, &sources, Mode { driver: Driver::Preview(&plan) }, extent).await?;
+    match plan.refused.take() {
+        refused if refused.is_empty() => Ok(()),
+        refused => Err(Reason::Failed.because("the cluster would refuse these writes:").with(refused)),
+    }
+}
+
+/// Fills the ledger as a run would, or gives the summary of a run that is already done.
+async fn load_journal(runner: &Runner<'_>, sources: &Sources<'_>) -> Result<Option<Summary>> {
+    let (ledger, retry) = (sources.ledger, RetryPolicy::new(sources.connection, "journal", LIMIT));
+    let identity = identity::identify(sources)
+        .await
+        .or_else(|stop| if stop.reason == Reason::Unknown { Ok(None) } else { Err(stop) })?;
+    let Some(identity) = identity else { return Ok(None) };
+    let address = JournalMap::address_for(&identity, &sources.pipeline.definition.journal.namespace);
+    ledger.load(Journal::new(identity.clone()));
+    let Some(map) = retry.get(&address).await?.filter(|_| !runner.options.new) else { return Ok(None) };
+    match start::from_stored(sources, &identity, JournalMap(map), false).await? {
+        Start::AlreadyDone(summary) => return Ok(Some(summary)),
+        Start::From { journal, map, .. } => {
+            ledger.load(*journal);
+            if ledger.read().committed {
+                Vault::open(&map, ledger, &retry).await?;
+            }
+            ledger.obey(&map.orders()?);
+        }
+    }
+    if ledger.read().state == State::Unfinished { Ok(None) } else { Err(aborted()) }
+}

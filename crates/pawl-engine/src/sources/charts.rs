@@ -1,0 +1,101 @@
+//! The sources that need Helm: a chart's metadata, and the rehearsal of an upgrade.
+
+use std::io;
+use std::time::Duration;
+
+use pawl_phases::jq::Data;
+use pawl_phases::model::{self, Helm, IfDataLost, Template};
+use serde_json::Value;
+
+use super::{Scope, Vantage};
+use crate::cluster::Address;
+use crate::helm::{Chart, Complaint, HelmCli, ObjectChange, Release, Upgrade, compare};
+use crate::stop::{Reason, Result, Stop};
+
+/// What an upgrade would do to the release's objects, or why Helm cannot render it.
+pub(crate) type Rehearsal = std::result::Result<Vec<ObjectChange>, Complaint>;
+
+/// The bundle's Helm is built for the nodes, so a preview takes the one on `PATH`.
+pub(crate) async fn helm_cli<'a>(scope: &mut Scope<'a, '_>, binary: Option<&'a Template>) -> Result<HelmCli<'a>> {
+    let binary = scope.maybe_text(binary.filter(|_| scope.sources.vantage == Vantage::Run)).await?;
+    Ok(HelmCli { connection: scope.connection(), binary: binary.unwrap_or_else(|| "helm".into()), limit: None })
+}
+
+fn cannot_start(scope: &Scope, cli: &HelmCli, error: &io::Error) -> Stop {
+    match (scope.sources.vantage, error.kind()) {
+        (Vantage::Preview, io::ErrorKind::NotFound) => Reason::Unknown.because("it needs `helm` on PATH"),
+        _ => scope.bad(format!("cannot run {}: {error}", cli.binary)),
+    }
+}
+
+pub(crate) async fn release_address<'a>(
+    scope: &mut Scope<'a, '_>,
+    namespace: &'a Template,
+    name: &'a Template,
+) -> Result<Address> {
+    Ok(Release::address(&scope.text(namespace).await?, &scope.text(name).await?))
+}
+
+pub(crate) async fn chart<'a>(scope: &mut Scope<'a, '_>, chart: &'a model::Chart) -> Result<Chart> {
+    let key = (scope.text(&chart.reference).await?, scope.maybe_text(chart.version.as_ref()).await?);
+    let charts = &scope.sources.charts;
+    if !charts.borrow().contains_key(&key) {
+        let (cli, (reference, version)) = (helm_cli(scope, chart.binary.as_ref()).await?, &key);
+        let shown =
+            cli.show_chart(reference, version.as_deref()).await.map_err(|error| cannot_start(scope, &cli, &error))?;
+        let shown = shown.map_err(|why| scope.bad(format!("Helm cannot read the chart {reference}: {}", why.0)))?;
+        charts.borrow_mut().insert(key.clone(), shown);
+    }
+    Ok(charts.borrow()[&key].clone())
+}
+
+/// What the step makes of the release's values.
+pub(crate) async fn new_values<'a>(scope: &mut Scope<'a, '_>, helm: &'a Helm, release: &Release) -> Result<Value> {
+    let (masker, old) = (scope.connection().masker(), release.base_values());
+    masker.learn_helm_values(&old);
+    let Some(bound) = scope.maybe_bind(helm.values.as_ref()).await? else { return Ok(old) };
+    let new = Some(bound.one(&Data::from(&old))?)
+        .filter(Value::is_object)
+        .ok_or_else(|| bound.complaint("it must give a map"))?;
+    masker.learn_helm_values(&new);
+    Ok(new)
+}
+
+/// Renders an upgrade, compares it with what is deployed, and tries its writes on the server.
+pub(crate) async fn rehearse(
+    scope: &Scope<'_, '_>,
+    cli: &HelmCli<'_>,
+    upgrade: &Upgrade<'_>,
+    release: &Release,
+) -> Result<Rehearsal> {
+    let mut retries = scope.retry.begin(upgrade.release);
+    let rendered = loop {
+        match cli.render(upgrade).await.map_err(|error| cannot_start(scope, cli, &error))? {
+            Ok(rendered) => break rendered,
+            Err(complaint) if complaint.may_pass() => retries.pause(&complaint.0, Duration::ZERO).await?,
+            Err(complaint) => return Ok(Err(complaint)),
+        }
+    };
+    let deployed = match release.last_deployed() {
+        Some(revision) => revision.manifest(&scope.retry).await?,
+        None => Vec::new(),
+    };
+    compare(upgrade.release, deployed, &rendered, &scope.retry).await.map(Ok)
+}
+
+/// The source `rehearse`: why the upgrade would fail or be refused, if it would.
+pub(super) async fn complaint<'a>(scope: &mut Scope<'a, '_>, helm: &'a Helm) -> Result<Option<String>> {
+    let address = release_address(scope, &helm.namespace, &helm.release).await?;
+    let (chart, cli) = (chart(scope, &helm.chart).await?, helm_cli(scope, helm.chart.binary.as_ref()).await?);
+    let release = Release::read(scope.view, &address, &scope.retry).await?;
+    let values = new_values(scope, helm, &release).await?;
+    let changes =
+        match rehearse(scope, &cli, &Upgrade { release: &address, chart: &chart, values: &values }, &release).await? {
+            Ok(changes) => changes,
+            Err(complaint) => return Ok(Some(complaint.0)),
+        };
+    let refuses_loss = helm.if_data_lost == Some(IfDataLost::Refuse);
+    let losses = changes.iter().filter(|_| refuses_loss).filter_map(ObjectChange::data_loss);
+    let complaints: Vec<_> = changes.iter().filter_map(ObjectChange::complaint).chain(losses).collect();
+    Ok((!complaints.is_empty()).then(|| scope.connection().masker().first_few(&complaints).join("; ")))
+}

@@ -1,0 +1,55 @@
+//! An expression that is ready to run.
+
+use pawl_phases::jq::{Data, RunError};
+use pawl_phases::model::Expr;
+use serde_json::Value;
+
+use crate::stop::{Reason, Result, Stop};
+
+/// An expression with the values of its variables, which can run without further reads.
+pub(crate) struct Bound<'a> {
+    pub(super) expr: &'a Expr,
+    pub(super) values: Vec<Data>,
+    /// What a fault in the expression counts as.
+    pub(super) fault: Reason,
+    /// One of its variables is secret, so its outputs may be.
+    pub(crate) secret: bool,
+}
+
+impl Bound<'_> {
+    pub(crate) fn outputs(&self, input: &Data) -> Result<Vec<Value>> {
+        let outputs = self.expr.program().run(input, self.values.clone());
+        outputs.and_then(|all| all.iter().map(Data::json).collect()).map_err(|error| match error {
+            RunError::Raised(message) => self.fault.because(message),
+            RunError::Failed(message) => self.complaint(&message),
+            RunError::Interrupted => Reason::Interrupted.because("interrupted by a signal"),
+        })
+    }
+
+    pub(crate) fn one(&self, input: &Data) -> Result<Value> {
+        match <[Value; 1]>::try_from(self.outputs(input)?) {
+            Ok([output]) => Ok(output),
+            Err(outputs) => {
+                Err(self.complaint(&format!("it must give exactly one output, and gave {}", outputs.len())))
+            }
+        }
+    }
+
+    pub(crate) fn truth(&self, input: &Data) -> Result<bool> {
+        match self.one(input)? {
+            Value::Bool(truth) => Ok(truth),
+            Value::Null => Ok(false),
+            _ => Err(self.complaint("it must give true or false")),
+        }
+    }
+
+    pub(crate) fn complaint(&self, message: &str) -> Stop {
+        let text = self.expr.text().split_whitespace().collect::<Vec<_>>().join(" ");
+        self.fault.because(format!("the expression `{text:.120}` failed: {message}"))
+    }
+}
+
+/// A string as it is, and anything else as JSON.
+pub(crate) fn line(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}

@@ -1,0 +1,111 @@
+//! The ways in which a step ends without stopping the run.
+
+use pawl_phases::model::{Action, OnFailure};
+use serde_json::Value;
+
+use super::check;
+use super::context::StepContext;
+use crate::cluster::Address;
+use crate::event::{CheckResult, Event};
+use crate::journal::{Ledger, StepPath, StepState, Transition};
+use crate::secret::Masker;
+use crate::stop::{Reason, Result, Stop};
+
+/// In characters. The checkpoint has a note for each step of a phase that was skipped.
+pub(crate) const LONGEST_NOTE: usize = 200;
+
+pub(super) enum Outcome {
+    Done,
+    /// With the reason.
+    Skipped(String),
+    /// It failed, and the pipeline said to go on.
+    Failed,
+}
+
+impl Outcome {
+    pub(super) fn state(&self) -> StepState {
+        match self {
+            Self::Done => StepState::Done,
+            Self::Skipped(_) => StepState::Skipped,
+            Self::Failed => StepState::Failed,
+        }
+    }
+
+    pub(super) fn note(&self, masker: &Masker) -> Option<String> {
+        let Self::Skipped(reason) = self else { return None };
+        Some(masker.text(reason).chars().take(LONGEST_NOTE).collect())
+    }
+}
+
+/// Why the step does not run, if it does not. The condition of a loop is judged for each of its items.
+pub(super) async fn left_out(
+    context: &mut StepContext<'_, '_>,
+    alias: Option<&StepPath>,
+    is_loop: bool,
+) -> Result<Option<Outcome>> {
+    let (ledger, step) = (context.scope.ledger(), context.step);
+    let is_check = matches!(step.action(), Action::Check(_));
+    let by_operator =
+        [&context.path].into_iter().chain(alias).find_map(|path| ledger.read().skip_reason(path).cloned());
+    if let Some(reason) = by_operator {
+        ledger.warn(&context.path, &format!("skipped by an operator: {reason}"));
+        if is_check {
+            check::announce_unjudged(context, CheckResult::Overridden, &reason);
+        }
+        return Ok(Some(Outcome::Skipped(format!("by an operator: {reason}"))));
+    }
+    let state = ledger.read().steps.get(&context.path).map(|record| record.state);
+    // A newer pawl may ship more pre-checks, which would refuse a cluster for being in the middle of its upgrade.
+    if is_check && step.shipped && state.is_none() && context.gate.is_gathering() && ledger.read().committed {
+        return Ok(Some(Outcome::Skipped("the run had passed preflight before this check was added".into())));
+    }
+    let Some(when) = step.when.as_ref().filter(|_| !is_loop && state != Some(StepState::Running)) else {
+        return Ok(None);
+    };
+    let holds = context.scope.truth(when, &Value::Null).await?;
+    Ok((!holds).then(|| {
+        Outcome::Skipped(format!("only when {}", when.text().split_whitespace().collect::<Vec<_>>().join(" ")))
+    }))
+}
+
+/// Turns a stop into the step's outcome, where the run is to go on regardless.
+pub(super) fn excuse(context: &StepContext, stop: Stop) -> Result<Outcome> {
+    if stop.reason == Reason::Unknown {
+        mark_unknown(context, &stop.cause);
+        return Ok(Outcome::Done);
+    }
+    // The failure of a loop's item has been judged already.
+    let is_of_an_item = context.step.for_each.is_some() && !context.path.is_item() && stop.step.is_some();
+    let in_doubt = context.scope.ledger().read().has_intent_within(&context.path);
+    if context.step.on_failure == OnFailure::Stop || stop.reason != Reason::Failed || in_doubt || is_of_an_item {
+        return Err(stop);
+    }
+    context.scope.warn([vec![stop.cause], stop.details].concat().join("; "));
+    Ok(Outcome::Failed)
+}
+
+/// In a plan: says that the step's effect is unknown, and makes what depends on it unknown too.
+fn mark_unknown(context: &StepContext, reason: &str) {
+    let (scope, connection) = (&context.scope, context.scope.connection());
+    let variables: Vec<&String> = match context.step.action() {
+        Action::Capture(variables) => variables.keys().collect(),
+        Action::Extract(extract) => vec![&extract.into],
+        Action::Check(_) => return check::announce_unjudged(context, CheckResult::Unknown, reason),
+        _ => Vec::new(),
+    };
+    for variable in variables.into_iter().map(|name| scope.frame.group_path().child(name)) {
+        if !scope.ledger().read().captured.contains_key(&variable) {
+            scope.sources.mark_unknown(variable, reason);
+        }
+    }
+    context.aims_at.iter().for_each(|target| connection.overlay.doubt(target.clone(), reason));
+    let object = context.aims_at.as_ref().map(Address::to_string);
+    connection.reporter.emit(Event::Unknown { step: context.path.to_string(), object, reason: reason.into() });
+}
+
+/// Gives up the intents that a step has ended without coming back to, such as the unlocking of a release that turned
+/// out to be unlocked.
+pub(super) fn abandon_leftovers(ledger: &Ledger, step: &StepPath) -> Result<()> {
+    let keys: Vec<_> = ledger.read().intents.keys().filter(|key| step.contains(key)).cloned().collect();
+    keys.into_iter().try_for_each(|key| ledger.apply(Transition::IntentAbandoned { key }))
+}

@@ -1,0 +1,69 @@
+//! What a view keeps of each object.
+
+use pawl_phases::jq::{Data, RunError};
+use pawl_phases::model::Expr;
+use serde_json::Value;
+
+use super::Objects;
+use crate::cluster::{Selection, reference};
+use crate::secret::{Masker, VALUES_FIELDS};
+use crate::stop::{Reason, Result};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Shape<'a> {
+    Whole,
+    /// The first output of a source's `keep`.
+    Keep(&'a Expr),
+    Labels,
+    /// What a function makes of it. The name tells it from other shapes.
+    Decoded(&'static str, fn(&Value) -> anyhow::Result<Value>),
+}
+
+impl<'a> Shape<'a> {
+    pub(super) fn name(self) -> &'a str {
+        match self {
+            Self::Whole => "",
+            Self::Keep(expr) => expr.text(),
+            Self::Labels => "labels",
+            Self::Decoded(name, _) => name,
+        }
+    }
+
+    pub(super) fn put(
+        self,
+        objects: &mut Objects,
+        selection: &Selection,
+        mut object: Value,
+        masker: &Masker,
+    ) -> Result<()> {
+        let key = reference(&object);
+        let about = |error: &dyn std::fmt::Display| format!("{} {key}: {error}", selection.resource);
+        if let (None, Some(metadata)) = (&selection.name, object["metadata"].as_object_mut()) {
+            metadata.remove("managedFields");
+        }
+        let kept = match self {
+            Self::Whole => Some(object),
+            Self::Labels => Some(object["metadata"]["labels"].take()),
+            Self::Decoded(_, decode) => Some(decode(&object).map_err(|error| Reason::Failed.because(about(&error)))?),
+            Self::Keep(expr) => {
+                // What is kept no longer shows where it came from, and a view may serve later steps too.
+                masker.learn_object(&object);
+                let outputs = expr.program().run(&Data::from(&object), Vec::new());
+                let kept = outputs.and_then(|all| all.first().map(Data::json).transpose()).map_err(|error| {
+                    let reason =
+                        if matches!(error, RunError::Interrupted) { Reason::Interrupted } else { Reason::Failed };
+                    reason.because(about(&error))
+                })?;
+                if VALUES_FIELDS.iter().any(|field| object["spec"].get(field).is_some()) {
+                    kept.iter().for_each(|kept| _ = masker.keeps_secret(kept));
+                }
+                kept
+            }
+        };
+        match kept {
+            Some(kept) => objects.insert(key, kept),
+            None => objects.remove(&key),
+        };
+        Ok(())
+    }
+}
