@@ -26,9 +26,28 @@ def container_troubles:
     + (if .exitCode then " (exit code \(.exitCode))" else "" end)
     + (if .message then ": \(.message)" else "" end);
 
+# Before a Helm step, pawl asks about the resource `helm-managers`: first with {release: {namespace, name}} for what may
+# also manage that release, and then with each such object as `manager` for whether it does.
+def possible_managers:
+  {resource: "bundledeployments.fleet.cattle.io", labels: "fleet.cattle.io/cluster=local"},
+  {resource: "helmcharts.helm.cattle.io", fields: "metadata.name=\(.release.name)"},
+  {resource: "helmreleases.helm.toolkit.fluxcd.io"};
+
+# The release that an object of Fleet, of k3s's helm-controller or of Flux deploys, as NAMESPACE/NAME.
+def managed_release:
+  if .kind == "BundleDeployment" then .status.release // "" | sub(":\\d+$"; "")
+  elif .kind == "HelmChart" then "\(.spec.targetNamespace // .metadata.namespace)/\(.metadata.name)"
+  else
+    (.spec.releaseName // ([.spec.targetNamespace // empty, .metadata.name] | join("-"))) as $name
+    | "\(.spec.storageNamespace // .metadata.namespace)/\($name)"
+  end;
+
 def complaints:
   .resource as $resource | .object
-  | if $resource == "helm" then
+  | if $resource == "helm-managers" then
+      select(.manager and (.manager | managed_release) == "\(.release.namespace)/\(.release.name)")
+      | "also manages this release, and may undo the upgrade"
+    elif $resource == "helm" then
       last // empty | select(.status != "deployed")
       | "revision \(.revision) is \(.status): \(.description)", (.hooks[] | "its hook \(.kind) \(.name) is \(.phase)")
     elif $resource == "events" then "\(.reason): \(.message)"
@@ -102,4 +121,8 @@ def behind_object:
     else empty
     end;
 
-def depends_on: if .resource == "helm" then hooks_of_release else behind_object end;
+def depends_on:
+  if .resource == "helm" then hooks_of_release
+  elif .resource == "helm-managers" then .object | possible_managers
+  else behind_object
+  end;

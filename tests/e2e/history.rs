@@ -63,7 +63,7 @@ async fn an_abort_that_is_typed_twice_is_carried_out() -> Result<()> {
     let first = laptop(&trial, &["abort", PATIENT]).spawn().await?;
     holder.wait_for_output("failed calling webhook").await?;
     let second = laptop(&trial, &["abort", PATIENT]).spawn().await?;
-    Journal::until(&trial, |journal| journal["obeyed"] == 2).await?;
+    second.wait_for_output("standing by").await?;
     outage.lift();
     assert_eq!([holder.wait().await?.code, first.wait().await?.code, second.wait().await?.code], [4, 0, 0]);
     assert_eq!(trial.api.get(CONFIG_MAP, APP).await?["data"], json!({"count": "0"}));
@@ -89,7 +89,7 @@ async fn a_pod_that_stands_by_does_not_start_from_the_top_when_the_whole_journal
 async fn a_stalled_pod_that_wakes_to_a_refusal_leaves_its_successors_journal() -> Result<()> {
     let check = r#"{id: open, check: {findings: 'select($gate.data.open != "yes") | "shut"', grace: 2s}}"#;
     let trial = Trial::start(&[check, COUNT]).await?;
-    let stalled = trial.run(&[PATIENT]).spawn().await?;
+    let stalled = trial.run(&["--takeover-after=2s"]).spawn().await?;
     stalled.wait_for_output("[checks]").await?;
     stalled.signal(Signal::STOP);
     exits(0, trial.run(&["--skip-check=open", "--takeover-after=2s"])).await?;

@@ -157,18 +157,19 @@ async fn helm_is_reaped_before_a_terminated_pod_lets_go() -> Result<()> {
 }
 
 #[tokio::test]
-async fn helm_is_killed_when_the_journal_cannot_be_renewed() -> Result<()> {
+async fn helm_goes_on_while_a_webhook_refuses_the_journal_s_renewals() -> Result<()> {
     let trial = Trial::start(&[HELM]).await?;
     let stuck = trial.proxy.inject(Fault::Hold.on(is_helm_s_deployment));
-    let pod = trial.run(&["--takeover-after=6s"]).spawn().await?;
+    let pod = trial.run(&["--takeover-after=2s"]).spawn().await?;
     stuck.hit().await?;
-    let outage = trial.proxy.inject(Fault::Status(503, "etcd is away".into()).on(Request::is_checkpoint).always());
-    eventually("Helm's end", || async { Ok(children_of(pod.id())?.is_empty().then_some(())) }).await?;
-    // Asked to stop, Helm would have marked its revision failed.
-    assert_eq!(trial.helm_statuses().await?.last().map(String::as_str), Some("pending-install"));
+    let outage =
+        trial.proxy.inject(Fault::webhook_down("disks.example.org", "disks").on(Request::is_checkpoint).always());
+    // They are at most 0.3 s apart, and span more than the takeover time.
+    eventually("many refused renewals", || async { Ok((outage.hits().len() > 16).then_some(())) }).await?;
+    stuck.lift();
+    eventually("Helm's end", || async { Ok((trial.helm_statuses().await? == ["deployed"]).then_some(())) }).await?;
     outage.lift();
     let outcome = pod.wait().await?;
-    assert_eq!(outcome.code, 0, "{outcome}");
-    assert_eq!(trial.helm_statuses().await?.last().map(String::as_str), Some("deployed"));
+    assert_eq!((outcome.code, trial.helm_statuses().await?), (0, vec!["deployed".into()]), "{outcome}");
     Ok(())
 }

@@ -3,8 +3,8 @@
 use std::fs;
 
 use anyhow::Result;
-use pawl_sandbox::kinds::{CONFIG_MAP, CRD, EVENT, Kind, SECRET};
-use pawl_sandbox::{BOOTSTRAP_PASSWORD, Fault, Outcome, PodSpec, Request, Sandbox, Seed, eventually};
+use pawl_sandbox::kinds::{Kind, SECRET};
+use pawl_sandbox::{BOOTSTRAP_PASSWORD, Fault, Outcome, PodSpec, Request, Sandbox, Seed};
 use serde_json::json;
 
 use crate::harness::exits;
@@ -15,6 +15,7 @@ const CANARY: &str = "canary";
 /// `canary` in base64, at the start of a value.
 const ENCODED: &str = "Y2FuYXJ5";
 const PASSWORD: &str = "canary-in-a-\"Secret\"-that-is-long-enough-for-an-error-message-to-cut-it-short";
+const CHART: Kind = Kind { group: "example.org", version: "v1", kind: "Chart", plural: "charts" };
 const TOKEN: &str = "canary-in-an-input";
 
 async fn with_credentials(steps: &[&str]) -> Result<Trial> {
@@ -23,12 +24,12 @@ async fn with_credentials(steps: &[&str]) -> Result<Trial> {
     Ok(trial)
 }
 
-/// Runs a pod at its most talkative, and searches what it printed and every ConfigMap and Event that it sent.
+/// Runs a pod at its most talkative, and searches what it printed and every checkpoint, page of history and Event that it sent.
 async fn discreetly(code: i32, sandbox: &Sandbox, pod: PodSpec<'_>) -> Result<Outcome> {
     let log = sandbox.folder.path().join("termination-log");
     fs::write(&log, "")?;
     let outcome = exits(code, pod.env("RUST_LOG", "trace").env("PAWL_TERMINATION_LOG", &log)).await?;
-    let is_public = |request: &Request| [CONFIG_MAP, EVENT].iter().any(|kind| kind.plural == request.resource);
+    let is_public = |request: &Request| request.is_bookkeeping() && request.resource != SECRET.plural;
     let sent = sandbox.proxy.requests().into_iter().filter(is_public);
     let sent: Vec<_> = sent.map(|request| String::from_utf8_lossy(&request.body).into_owned()).collect();
     for line in [outcome.to_string(), fs::read_to_string(log)?].iter().chain(&sent).flat_map(|text| text.lines()) {
@@ -163,14 +164,7 @@ async fn a_secret_stays_masked_when_it_is_cut_out_of_its_object_or_cut_short() -
 #[tokio::test]
 async fn helm_values_in_a_custom_resource_reach_no_capture_in_the_configmap_and_no_diagnosis() -> Result<()> {
     let trial = Trial::start(&[]).await?;
-    let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
-    let version = json!({"name": "v1", "served": true, "storage": true, "schema": schema});
-    let names = json!({"kind": "Chart", "plural": "charts"});
-    let spec = json!({"group": "example.org", "scope": "Cluster", "names": names, "versions": [version]});
-    trial.api.create(CRD, "charts.example.org", json!({"spec": spec})).await?;
-    let kind = Kind { group: "example.org", version: "v1", kind: "Chart", plural: "charts" };
-    let chart = json!({"spec": {"valuesContent": "password: canary-in-values"}});
-    eventually("the kind", || async { Ok(trial.api.create(kind, "a", chart.clone()).await.ok()) }).await?;
+    trial.add_custom(CHART, "a", json!({"spec": {"valuesContent": "password: canary-in-values"}})).await?;
     let read = "read: {chart: {resource: charts.example.org, name: a}}";
     trial.rewrite(&[
         &format!("{{id: exists, {read}, wait: {{target: chart, until: {{any: 'true'}}}}}}"),
@@ -179,5 +173,72 @@ async fn helm_values_in_a_custom_resource_reach_no_capture_in_the_configmap_and_
         &format!("{{id: same, {read}, limit: 100ms, wait: {{until: {{same: '$chart.spec.valuesContent == 1'}}}}}}"),
     ])?;
     assert_says(&discreetly(1, &trial, trial.run(&[PATIENT])).await?.stderr, &["password: <masked>"]);
+    Ok(())
+}
+
+/// Each step goes wrong with `SECRET` in its hands.
+const FAILING_STEPS: [&str; 15] = [
+    "capture: {x: '{config: ({password: SECRET} | tojson)} + 1'}",
+    "check: {findings: '{message: SECRET, remedy: SECRET, object: SECRET}'}",
+    "edit: {target: app, jq: '.dtaa = {word: SECRET}'}",
+    "edit: {target: {resource: configmaps, namespace: default, name: '${ SECRET }'}, jq: .}",
+    "apply: {objects: {apiVersion: v1, kind: ConfigMap, metadata: {name: a, labels: {word: '${ SECRET + \"!\" }'}}}}",
+    "delete: {target: app, if: 'error(SECRET)'}",
+    "wait: {until: {same: '({password: SECRET} | tojson) == \"other\"'}}",
+    "wait: {until: {never: 'false'}, fail: SECRET}",
+    "probe: {target: {resource: configmaps, namespace: default, name: '${ SECRET }'}}",
+    "helm: {release: a, namespace: default, chart: {reference: '${ \"/\" + SECRET }'}}",
+    "managedChart: {namespace: default, name: '${ SECRET }'}",
+    "nodePlan: {namespace: default, name: '${ SECRET + \"x\" * 64 }', spec: {}}",
+    "extract: {repository: '${ \"/\" + SECRET }', image: a, files: [a], into: folder}",
+    "approve: {message: '${ SECRET }'}",
+    "forEach: '${ [SECRET] }', steps: [{id: inner, exec: {command: [sh, -c, 'echo \"$WORD\"; exit 1'],
+        env: {WORD: '${ $item }'}, rerunIsSafe: true}}]",
+];
+
+#[tokio::test]
+async fn no_kind_of_step_gives_away_a_secret_from_any_source_when_it_fails() -> Result<()> {
+    let trial = with_credentials(&[]).await?;
+    trial.add_custom(CHART, "a", json!({"spec": {"valuesContent": "password: canary-in-values"}})).await?;
+    fs::write(
+        trial.file("secret.yml"),
+        "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {word: canary-in-a-file}}",
+    )?;
+    let read = format!(
+        "read: {{chart: {{resource: charts.example.org, name: a}}, file: {{manifests: '{}'}}}}",
+        trial.file("secret.yml")
+    );
+    let sources = [
+        "($credentials.data.password | @base64d)",
+        "$inputs.token",
+        "($chart.spec.valuesContent | fromyaml | .password)",
+        "$file[0].stringData.word",
+        "$noted",
+    ];
+    let note = r#"{id: note, sensitive: true, capture: {noted: '"can" + "ary-in-a-capture"'}}"#;
+    let mut steps = vec![note.to_owned(), PAUSE.to_owned()];
+    for (number, (source, step)) in
+        sources.iter().flat_map(|source| FAILING_STEPS.map(|step| (source, step))).enumerate()
+    {
+        let step = step
+            .replace("fail: SECRET", "fail: 'SECRET'")
+            .replace("SECRET", source)
+            .replace("folder", &format!("folder{number}"));
+        let (step, limit) =
+            (step.replace("{x:", &format!("{{x{number}:")), if step.contains("steps:") { "" } else { "limit: 100ms," });
+        steps.push(format!("{{id: step-{number}, onFailure: warn, {limit} {read}, {step}}}"));
+    }
+    // A program that has failed is in doubt unless its own step goes on.
+    let steps: Vec<_> = steps.iter().map(|step| step.replace("id: inner,", "id: inner, onFailure: warn,")).collect();
+    trial.rewrite(&steps.iter().map(String::as_str).chain([GATE]).collect::<Vec<_>>())?;
+
+    let run = trial.run(&[PATIENT, "--max-wait=2s", "--output=json"]).env("TOKEN", TOKEN);
+    let events = discreetly(1, &trial, run).await?.stdout;
+    let warnings =
+        events.lines().filter(|line| line.contains(r#""event":"warning""#) && line.contains(r#""step":"step-"#));
+    assert!(warnings.count() >= sources.len() * FAILING_STEPS.len(), "{events}");
+    for command in [&["status", "--all"][..], &["status", "--output=json"], &["abort"]] {
+        discreetly(0, &trial, laptop(&trial, command)).await?;
+    }
     Ok(())
 }

@@ -145,7 +145,7 @@ fn starts(trial: &Trial) -> usize {
 async fn an_interrupted_program_runs_again_if_that_is_safe_and_a_finished_one_never() -> Result<()> {
     let trial = interrupted_program(true).await?;
     trial.proxy.inject(Fault::KillBefore.on(|request| request.key == APP));
-    exits(137, trial.run(&[PATIENT])).await?;
+    exits(137, trial.run(&[])).await?;
     exits(0, trial.run(&[])).await?;
     assert_eq!((starts(&trial), trial.count().await?), (2, 1));
     Ok(())

@@ -4,8 +4,8 @@ use std::fs;
 use std::ops::Deref;
 
 use anyhow::Result;
-use pawl_sandbox::kinds::{CONFIG_MAP, DEPLOYMENT};
-use pawl_sandbox::{Object, PodSpec, Sandbox, Seed};
+use pawl_sandbox::kinds::{CONFIG_MAP, CRD, DEPLOYMENT};
+use pawl_sandbox::{Kind, Object, PodSpec, Sandbox, Seed, eventually};
 use serde_json::{Value, json};
 
 use super::exits;
@@ -73,6 +73,19 @@ impl Trial {
     pub(crate) fn rewrite(&self, steps: &[&str]) -> Result<()> {
         let steps: String = steps.iter().map(|step| format!("  - {}\n", step.replace('\n', "\n    "))).collect();
         Ok(fs::write(self.file("steps.yaml"), format!("phase: work\nsteps:\n{steps}"))?)
+    }
+
+    /// Serves a kind that takes any fields, and waits until an object of it can be made.
+    pub(crate) async fn add_custom(&self, kind: Kind, key: &str, object: Value) -> Result<()> {
+        let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
+        let version = json!({"name": kind.version, "served": true, "storage": true, "schema": schema});
+        let (names, scope) = (
+            json!({"kind": kind.kind, "plural": kind.plural}),
+            if key.contains('/') { "Namespaced" } else { "Cluster" },
+        );
+        let spec = json!({"group": kind.group, "scope": scope, "names": names, "versions": [version]});
+        self.api.create(CRD, &kind.resource(), json!({"spec": spec})).await?;
+        eventually("the kind", || async { Ok(self.api.create(kind, key, object.clone()).await.ok()) }).await.map(drop)
     }
 
     /// The path of a file in the pipeline's folder.

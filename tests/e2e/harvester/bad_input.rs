@@ -40,8 +40,8 @@ async fn bad_input_is_exit_2_with_the_file_or_object_and_changes_nothing() -> Re
     let lacking = complete.replace("kubevirt:", "kubevirtVersion:").replace("fleet-crd:", "fleet-crds:");
     let cases = [
         (lacking.as_str(), "lacks kubevirt, rancherDependencies.fleet-crd.chart"),
-        ("", "lacks harvester, harvesterChart"),
-        ("<html>502 Bad Gateway</html>", "lacks harvester, harvesterChart"),
+        ("", "harvester-release.yaml lacks harvester,"),
+        ("<html>502 Bad Gateway</html>", "harvester-release.yaml lacks harvester,"),
         ("harvester: v1.9.0\nos: [\n", "line"),
     ];
     for (text, cause) in cases {

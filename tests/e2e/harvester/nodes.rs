@@ -60,11 +60,12 @@ async fn a_node_that_is_down_is_the_plans_cause_and_finished_pods_are_not() -> R
 #[tokio::test]
 async fn an_upgrade_controller_that_ignores_the_plan_is_restarted_once() -> Result<()> {
     let cluster = Cluster::start(Seed::patch()).await?;
-    cluster.world.set(|levers| {
-        levers.upgrade_controller_wedged = true;
-        levers.broken_images.insert("system-upgrade-controller".into(), PodFailure::CrashLoop);
-    });
+    cluster.world.set(|levers| levers.upgrade_controller_wedged = true);
     cluster.run_into("has not taken it up").await?;
+    // Any earlier, and preflight would refuse.
+    cluster
+        .world
+        .set(|levers| drop(levers.broken_images.insert("system-upgrade-controller".into(), PodFailure::CrashLoop)));
     for _ in 0..2 {
         assert_says(&cluster.give_up().await?, &["system-upgrade-controller has not taken it up"]);
         assert_eq!(cluster.repairs_of(&plan_step(&cluster).await?).await?, ["restart-upgrade-controller"]);

@@ -89,7 +89,8 @@ async fn a_plan_shows_what_a_webhook_or_a_schema_would_refuse_and_masks_secrets(
         .inject(denial.on(|request| request.is_dry_run && request.resource == RANCHER_CLUSTER.resource()).always());
 
     let plan = exits(1, cluster.pod("plan harvester")).await?;
-    let refused: Vec<_> = plan.stdout.lines().filter(|line| line.contains("REFUSED")).collect();
+    let unwrapped = plan.stdout.replace("\n          ", " ");
+    let refused: Vec<_> = unwrapped.lines().filter(|line| line.contains("REFUSED")).collect();
     assert_eq!(refused.len(), 2, "{plan}");
     assert_says(refused[0], &["the cluster is locked"]);
     assert_says(refused[1], &["unknown field", "valuesContnet"]);

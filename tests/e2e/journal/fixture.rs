@@ -46,7 +46,10 @@ async fn a_journal_of_format_1_is_shown_and_resumed() -> Result<()> {
 async fn a_journal_of_format_1_is_aborted() -> Result<()> {
     let sandbox = restored().await?;
     let said = exits(0, laptop(&sandbox, &["abort", "--takeover-after=500ms"])).await?.stdout;
-    assert_says(&said, &["restored configmaps default/app (pause[right])", "may have been stored (count)"]);
+    assert_says(
+        &said,
+        &["restored configmaps default/app (pause[right])", "cannot undo the change to configmaps default/app (count)"],
+    );
     assert_eq!(sandbox.api.get(CONFIG_MAP, APP).await?["data"], json!({"count": "1", "awake": "yes"}));
     Ok(())
 }

@@ -1,10 +1,11 @@
 //! A journal that does not fit, and a world that no longer fits its journal.
 
 mod fixture;
+mod size;
 
 use anyhow::Result;
 use pawl_sandbox::kinds::{CONFIG_MAP, SECRET};
-use pawl_sandbox::{Fault, Kind, Request};
+use pawl_sandbox::{Fault, Kind, Request, eventually};
 use serde_json::{Value, json};
 
 use crate::harness::exits;
@@ -150,9 +151,15 @@ async fn a_write_that_is_journalled_is_not_sent_once_the_guard_has_broken() -> R
     let pod = trial.run(&["--hold"]).spawn().await?;
     slow.hit().await?;
     trial.api.patch(CONFIG_MAP, "default/gate", json!({"data": {"cancelled": "yes"}})).await?;
+    // pawl posts this Event once it has stopped. Only then does the checkpoint's reply arrive, which permits the write.
+    let has_stopped =
+        || async { Ok(trial.proxy.writes().iter().any(|write| write.resource == "events").then_some(())) };
+    eventually("the Event that says that the run has stopped", has_stopped).await?;
+    slow.lift();
     let outcome = pod.wait().await?;
     assert_eq!(outcome.code, 4, "{outcome}");
     assert_says(&outcome.stderr, &["the trial was cancelled"]);
+    assert!(Journal::of(&trial).await?.content()["intents"]["count/edit"].is_object());
     exits(4, trial.run(&["--hold"])).await?;
     assert_eq!((trial.changes().len(), trial.count().await?), (1, 0));
     Ok(())

@@ -21,7 +21,7 @@ async fn a_plan_stores_nothing_and_names_every_change_of_the_run() -> Result<()>
     let remove = ["--set", "removeStaleFinalizers=true"];
     let plan = exits(0, pawl(&sandbox, "plan", &remove)).await?;
     assert!(sandbox.proxy.writes().is_empty());
-    let counts = "1 to create, 2 to change, 0 to delete";
+    let counts = "1 to create, 3 to change, 0 to delete";
     says(&plan, &[&BACKUP.resource(), &Downstream(1).record(2), "rancherImageTag: v2.9.1", counts]);
 
     let mut values = sandbox.api.helm_history(RELEASE).await?[0].values().clone();
@@ -157,7 +157,7 @@ async fn a_patch_upgrade_refreshes_a_catalog_that_lacks_the_new_charts() -> Resu
 }
 
 #[tokio::test]
-async fn an_inventory_that_does_not_fit_is_refused_before_any_change() -> Result<()> {
+async fn an_inventory_that_is_larger_than_one_secret_is_stored_and_read_again() -> Result<()> {
     let sandbox = Sandbox::start(Seed { backup_operator: true, ..seed(12, 13) }).await?;
     // A few long names that do not compress stand in for very many Machines.
     let mut random = fastrand::Rng::with_seed(6);
@@ -166,7 +166,8 @@ async fn an_inventory_that_does_not_fit_is_refused_before_any_change() -> Result
         let (kind, key) = (sandbox.world.capi().machine(), Downstream(0).machine(number));
         sandbox.api.patch_status(kind, &key, json!({"nodeRef": {"name": name}})).await?;
     }
-    says(&exits(2, pawl(&sandbox, "run", &[])).await?, &["$inventory does not fit in the journal"]);
-    nothing_changed(&sandbox);
+    exits(0, pawl(&sandbox, "run", &["--until=bump"])).await?;
+    assert!(sandbox.api.select(SECRET, "", "pawl/vault").await?.len() > 1);
+    says(&exits(0, pawl(&sandbox, "run", &[])).await?, &["resuming", "Done."]);
     Ok(())
 }

@@ -32,7 +32,7 @@ async fn text_from_the_cluster_or_a_user_can_neither_steer_the_terminal_nor_begi
     assert_tame(&exits(1, trial.run(&["--max-wait=500ms"]).env("PAWL_TERMINATION_LOG", &log)).await?.stderr);
     assert_tame(&fs::read_to_string(&log)?);
     assert_tame(&exits(0, laptop(&trial, &["status"])).await?.stdout);
-    assert_says(status(&trial).await?.text("/failure/details/0"), &[UNRULY]);
+    assert_says(status(&trial).await?.text("/failure/cause"), &[UNRULY]);
 
     exits(0, laptop(&trial, &["skip", "wait", "--reason", UNRULY])).await?;
     assert_tame(&exits(0, trial.run(&["--dry-run"])).await?.stdout);

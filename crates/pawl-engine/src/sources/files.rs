@@ -54,7 +54,8 @@ pub(super) async fn manifests<'a>(
     }
     let unreadable = |error| out_of_reach(scope, source).unwrap_or_else(|| scope.bad(format!("{error:#}")));
     let objects = objects_at(&path).map_err(unreadable)?;
-    if objects.is_empty() && !source.optional {
+    // A pipeline may name /dev/null to mean that there are none.
+    if objects.is_empty() && !source.optional && (path.is_dir() || path.is_file()) {
         scope.warn(format!(
             "{} holds no manifest; of a folder, only its .yaml, .yml and .json files are read",
             path.display()

@@ -33,7 +33,7 @@ pub(crate) fn log(event: &Event) {
             let headline =
                 format!("{}for {diagnosis}", if diagnosis.overdue { "overdue, still waiting " } else { "waiting " });
             let details = diagnosis.details().into_iter().map(|line| format!("  {line}"));
-            for line in [headline].into_iter().chain(details).flat_map(|line| searchable(&line.into())) {
+            for line in [headline].into_iter().chain(details).map(|line| searchable(&line.into())) {
                 if diagnosis.overdue {
                     warn!("{}: {line}", diagnosis.step)
                 } else {
@@ -45,15 +45,15 @@ pub(crate) fn log(event: &Event) {
         Event::Checked { check, result: CheckResult::Passed, .. } => debug!("{check}: passed"),
         Event::Checked { check, result, findings } => {
             let (word, serious) = (super::label(*result), matches!(result, CheckResult::Warned | CheckResult::Blocked));
-            for line in Finding::lines(findings).iter().flat_map(|line| searchable(&line.into())) {
+            for line in Finding::lines(findings).iter().map(|line| searchable(&line.into())) {
                 if serious { warn!("{check}: {word}: {line}") } else { info!("{check}: {word}: {line}") }
             }
         }
         Event::Repair { step, run } => warn!("{step}: stuck, so trying a repair: {}", run.join(", ")),
-        Event::Warning { step, message } => searchable(&message.into()).iter().for_each(|line| warn!("{step}: {line}")),
+        Event::Warning { step, message } => warn!("{step}: {}", searchable(&message.into())),
         Event::Output { step, line } => info!("{step}: {line}"),
         Event::Holding(held) => {
-            stop::lines(held).iter().flat_map(searchable).for_each(|line| warn!("{line}"));
+            stop::lines(held).iter().map(searchable).for_each(|line| warn!("{line}"));
             warn!("holding: pawl keeps trying, and obeys orders");
         }
         Event::AtFault { .. } | Event::Finished(_) => {}

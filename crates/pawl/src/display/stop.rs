@@ -7,7 +7,7 @@ use crate::output::{self, Line};
 
 /// In bytes. The middle of a longer line is left to the JSON output.
 pub(super) const LONGEST_MESSAGE: usize = 2000;
-/// A line up to this width stays whole outside a terminal, so that a log can be searched for it.
+/// A line up to this width stays whole outside a terminal, so that output can be searched for it.
 const LONGEST_WHOLE_LINE: usize = 400;
 
 pub(crate) fn lines(stop: &Stop) -> Vec<Line> {
@@ -19,17 +19,17 @@ pub(crate) fn lines(stop: &Stop) -> Vec<Line> {
 
 /// The rows in which one line of a message is shown.
 pub(crate) fn readable(line: &Line) -> Vec<Line> {
-    if console::user_attended() && console::user_attended_stderr() {
-        line.clone().shortened(LONGEST_MESSAGE).wrapped(output::width())
-    } else {
-        searchable(line)
+    let line = searchable(line);
+    match console::user_attended() && console::user_attended_stderr() {
+        true => line.wrapped(output::width()),
+        false if line.width() > LONGEST_WHOLE_LINE => line.wrapped(output::PAGE_WIDTH),
+        false => vec![line],
     }
 }
 
-/// The rows in which one line of a message is logged.
-pub(super) fn searchable(line: &Line) -> Vec<Line> {
-    let line = line.clone().shortened(LONGEST_MESSAGE);
-    if line.width() > LONGEST_WHOLE_LINE { line.wrapped(output::PAGE_WIDTH) } else { vec![line] }
+/// One line of a message as it is logged: on one row, so that a search finds any part of it.
+pub(super) fn searchable(line: &Line) -> Line {
+    line.clone().shortened(LONGEST_MESSAGE)
 }
 
 pub(crate) fn as_json(stop: &Stop) -> Value {
