@@ -22,7 +22,8 @@ steps:
   - id: nodes-ready
     about: The Plan must run on every node
     check:
-      findings: $nodes[] | select(.managed and .trouble) | "node \(.name) is not Ready (\(.trouble))"
+      findings: |
+        $nodes[] | select(.managed and .trouble) | {message: "node \(.name) is not Ready (\(.trouble))", object: .name}
       suspects: '$nodes[] | select(.managed and .trouble) | {resource: "nodes", name}'
       remedy: bring the node back, or remove it from the cluster
       grace: 5m
@@ -38,11 +39,12 @@ steps:
       findings: |
         ($nodes | map({(.name): true}) | add) as $exists
         | $machines[]
-        | if .phase != "Running" then
+        | {object: .name}
+        + if .phase != "Running" then
             { message: "Machine \(.name) is \(.phase // "without a phase"), not Running",
               remedy: (if .phase == "Deleting" then "let its removal finish"
                        else "let its node finish joining, or delete the Machine if it never will" end) }
-          else select($exists[.node // ""] | not) | "Machine \(.name) has no Node"
+          else select($exists[.node // ""] | not) | {message: "Machine \(.name) has no Node"}
           end
       suspects: |
         $machines[] | select(.phase != "Running") | .name | split("/") as [$namespace, $name]

@@ -151,10 +151,10 @@ def lacking_manager($storageNodes; $nodes; $managers; $engine; $image):
   | ($managers | map(select(.engine == $engine)) | group_by(.node) | map({(.[0].node): .}) | add) as $found
   | $storageNodes[] | select($node[.].witness | not)
   | select(any($found[.][]?; .state == "running" and (.image | is_image($image))) | not)
-  | "\(.) has no running \($engine) instance manager on \($image.tag)"
-    + if $node[.] == null then "; it is not a Kubernetes node any more, so delete it from nodes.longhorn.io"
-      else "; found: \([$found[.][]? | "\(.image) \(.state)"] | if . == [] then "none" else join(", ") end)"
-      end;
+  | (if $node[.] == null then "it is not a Kubernetes node any more, so delete it from nodes.longhorn.io"
+     else "found: \([$found[.][]? | "\(.image) \(.state)"] | if . == [] then "none" else join(", ") end)"
+     end) as $detail
+  | {message: "\(.) has no running \($engine) instance manager on \($image.tag); \($detail)", object: .};
 
 # --- Add-ons.
 

@@ -51,6 +51,9 @@ def machine_text: "Machine \(.key)" + if .node then " (node \(.node))" else "" e
 
 # --- Before and after.
 
+# An objection to one entry of the inventory, which `pawl accept` can name by the entry's key.
+def objection($entry; $message): {$message, object: $entry.key};
+
 # Each entry of the inventory as `was`, with what has its name now as `is`.
 def paired($before; $after): ($after | index_by(.key)) as $is | $before[] | {was: ., is: $is[.key]};
 
@@ -63,7 +66,7 @@ def fate:
   end;
 
 def lost_clusters($inventory; $clusters):
-  paired($inventory.clusters; $clusters) | select(.was.trouble == null and fate) | "\(.was | cluster_text) \(fate)";
+  paired($inventory.clusters; $clusters) | select(.was.trouble == null and fate) | objection(.was; "\(.was | cluster_text) \(fate)");
 
 def moved_clusters($inventory; $clusters):
   paired($inventory.clusters; $clusters) | select(fate == null and .is.workspace != .was.workspace)
@@ -88,19 +91,19 @@ def retemplated_pools($inventory; $pools):
   [paired($inventory.pools; $pools) | select(.is and .is.template != .was.template)] | select(. != [])
   | ($inventory.machines | map(select(.pool and .trouble == null)) | index_by(.pool)) as $guarded
   | .[] | select($guarded[.was.key])
-  | "the Machines of pool \(.was.key) are being replaced: its template has changed from \(.was.template) to \(.is.template)";
+  | objection(.was; "the Machines of pool \(.was.key) are being replaced: its template has changed from \(.was.template) to \(.is.template)");
 
 def lost_machines($inventory; $machines; $pools; $provisioned):
   retemplated_pools($inventory; $pools),
   ( departures($inventory; $machines; $pools; $provisioned) | select(.trouble == null and .scaled == null)
-    | "\(machine_text) \(.fate)" + if .successor then ", and its pool has replaced it with \(.successor)" else "" end ),
+    | objection(.; "\(machine_text) \(.fate)" + if .successor then ", and its pool has replaced it with \(.successor)" else "" end) ),
   ( ($machines | map(select(.failed))) as $failed | select($failed != [])
     | paired($inventory.machines; $failed) | select(.was.trouble == null and fate == null)
-    | "\(.was | machine_text) has failed: \(.is.trouble)" );
+    | objection(.was; "\(.was | machine_text) has failed: \(.is.trouble)") );
 
 def ailing($before; $after; text):
   ($after | map(select(.trouble))) as $troubled | select($troubled != [])
-  | paired($before; $troubled) | select(.was.trouble == null and fate == null) | "\(.was | text): \(.is.trouble)";
+  | paired($before; $troubled) | select(.was.trouble == null and fate == null) | objection(.was; "\(.was | text): \(.is.trouble)");
 
 def ailing_clusters($inventory; $clusters): ailing($inventory.clusters; $clusters; cluster_text);
 

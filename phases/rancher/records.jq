@@ -63,7 +63,8 @@ def record_remedy:
 def record_findings($from; $to; $chosen):
   any($from, $to; line < [2, 12]) as $dangerous | ($chosen // [] | index_by(.uid)) as $is_chosen
   | .[]
-  | if $is_chosen[.uid] then {severity: "warn", message: "\(record_text); pawl will remove its finalizer\(vm_caveat)"}
+  | {object: "\(.cluster)/\(.record)"}
+  + if $is_chosen[.uid] then {severity: "warn", message: "\(record_text); pawl will remove its finalizer\(vm_caveat)"}
     elif $dangerous | not then {severity: "warn", message: record_text, remedy: record_remedy}
     elif .namesake then {message: "\(record_text); a starting Rancher would delete that node", remedy: record_remedy}
     elif .stuck then {message: record_text, remedy: record_remedy}

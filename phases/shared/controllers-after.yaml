@@ -9,7 +9,8 @@ steps:
       ailing: {jq: "[ailing_controllers($controllersBefore; $controllers)]"}
     wait:
       until:
-        available: none($ailing[] | "\(controller_text) \(.trouble)")
+        available: |
+          none($ailing[] | {message: "\(controller_text) \(.trouble)", object: "\(.kind)/\(.namespace)/\(.name)"})
       suspects: $ailing[] | controller_source
 
   - id: controllers-removed

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexMap;
 use pawl_phases::model::Severity;
 use serde::{Deserialize, Serialize};
 
@@ -10,8 +10,6 @@ use crate::stop::Stop;
 
 /// How many entries of a list a text shows before it only counts the rest.
 const FIRST_FEW: usize = 5;
-/// A failure offers to accept at most this many objects.
-const MOST_OFFERED: usize = 20;
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "event", rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -105,13 +103,6 @@ pub enum Event {
         object: Option<String>,
         reason: String,
     },
-}
-
-impl Event {
-    pub(crate) fn at_fault(step: String, objects: impl IntoIterator<Item = String>) -> Self {
-        let objects: IndexSet<_> = objects.into_iter().collect();
-        Self::AtFault { step, objects: objects.into_iter().take(MOST_OFFERED).collect() }
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,4 +1,6 @@
-//! `cargo demo`: one upgrade that is killed and resumed, compared with one that is left alone.
+//! `cargo demo`: one upgrade that is killed and resumed, compared with one that is left alone, and its report.
+
+use std::{env, fs};
 
 use anyhow::{Result, ensure};
 use pawl_sandbox::kinds::FLEET_CLUSTER;
@@ -21,7 +23,8 @@ pub(crate) async fn run() -> Result<()> {
     let ((), undisturbed) = tokio::try_join!(kill_and_resume(&killed), undisturbed)?;
     ensure!(undisturbed.code == 0, "the undisturbed run failed: {undisturbed}");
     tokio::try_join!(killed.world.settled(), control.world.settled())?;
-    compare(&killed, &control)
+    compare(&killed, &control)?;
+    write_report(&killed).await
 }
 
 async fn kill_and_resume(sandbox: &Sandbox) -> Result<()> {
@@ -59,6 +62,16 @@ fn abridged(line: &str) -> Option<&str> {
     let message = line.split_once(" INFO ").map_or(line, |(_, message)| message).trim_end();
     let short = message.split_once(" (").filter(|_| message.contains(": changed ")).map_or(message, |(head, _)| head);
     ROUTINE.iter().all(|sign| !message.contains(sign)).then_some(short)
+}
+
+/// Writes the report beside this program, which is in the build folder.
+async fn write_report(sandbox: &Sandbox) -> Result<()> {
+    let report = sandbox.pawl(["report", "--output", "html"]).run().await?;
+    ensure!(report.code == 0, "pawl report failed: {report}");
+    let path = env::current_exe()?.with_file_name("demo-report.html");
+    fs::write(&path, report.stdout)?;
+    println!("== `pawl report --output html` for the run that was killed is in {}", path.display());
+    Ok(())
 }
 
 fn compare(killed: &Sandbox, control: &Sandbox) -> Result<()> {

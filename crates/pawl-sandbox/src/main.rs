@@ -12,7 +12,7 @@ use pawl_sandbox::{Release, Sandbox, Seed};
 /// A throwaway Kubernetes API server that plays a Harvester or Rancher cluster.
 #[derive(Parser)]
 enum Command {
-    /// Upgrade a cluster, kill pawl in the middle of a write, resume, and count what was stored
+    /// Upgrade a cluster, kill pawl in the middle of a write, resume, count what was stored, and write the report
     Demo,
     /// Measure time, CPU, memory and requests
     Bench,

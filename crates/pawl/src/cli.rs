@@ -7,7 +7,8 @@ use clap::error::ContextValue;
 use clap::{Parser, Subcommand};
 use pawl_engine::Reason;
 
-use crate::commands::{images, job, order, plan, run, status};
+use crate::commands::which::Which;
+use crate::commands::{abort, images, job, order, plan, prune, run, status};
 use crate::context::GlobalOptions;
 use crate::output::{self, Line};
 use crate::recorded::Recorded;
@@ -18,7 +19,8 @@ Examples:
   pawl plan harvester --set repository=/mnt/iso      What would it change?
   pawl run rancher --set chart=rancher-2.15.0.tgz    Start, or resume
   pawl status --watch                                What is it waiting for?
-  pawl skip STEP --reason 'checked by hand'          Go on without a step
+  pawl accept STEP OBJECT --reason 'retired'         Go on despite one object
+  pawl report --output html >report.html             What happened?
 
 Exit codes:
   0 done    1 failed; running again resumes    2 bad usage, input or phase file
@@ -52,11 +54,25 @@ pub(crate) enum Command {
     /// Show runs: their steps, holder, diagnosis, and what is still paused
     Status(status::Arguments),
     /// Have a step tried again; a write that is in doubt is computed afresh
-    Retry(order::Retry),
-    /// Have a step left out
+    Retry(order::Step),
+    /// Have a wait or a check pass over one object, and go on judging the rest
+    #[command(after_help = "Example:\n  pawl accept downstream-healthy fleet-default/shop-m0 --reason 'host retired'")]
+    Accept(order::Accept),
+    /// Let a run go on that waits for approval
+    Approve(order::Approve),
+    /// Have a whole step left out
     Skip(order::Skip),
+    /// Take a skip back, while the run has not passed the step
+    Unskip(order::Step),
     /// End a run for good, and restore what can be restored
-    Abort(order::Abort),
+    Abort(abort::Arguments),
+    /// Show what happened in a run: its changes, waits, restarts and orders
+    #[command(
+        after_help = "Examples:\n  pawl report --output markdown\n  pawl report --run rancher --output html >report.html"
+    )]
+    Report(Which),
+    /// Remove the journals and histories of runs that have ended
+    Prune(prune::Arguments),
     /// Check a folder of phases, offline
     Validate {
         /// A folder, or the name of a shipped pipeline
@@ -120,10 +136,12 @@ impl Command {
 
     /// Whether its point is what it does, and not what it prints. Such a command ends even if nobody reads.
     pub(crate) fn makes_changes(&self) -> bool {
-        let can_change = matches!(
-            self,
-            Self::Run(_) | Self::Retry(_) | Self::Skip(_) | Self::Abort(_) | Self::Images(images::Images::Preload(_))
-        );
-        can_change && !self.is_preview()
+        match self {
+            Self::Run(_) | Self::Abort(_) => !self.is_preview(),
+            Self::Prune(prune) => !prune.dry_run,
+            Self::Retry(_) | Self::Accept(_) | Self::Approve(_) | Self::Skip(_) | Self::Unskip(_) => true,
+            Self::Images(command) => matches!(command, images::Images::Preload(_)),
+            _ => false,
+        }
     }
 }

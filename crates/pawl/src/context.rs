@@ -22,7 +22,7 @@ pub(crate) struct GlobalOptions {
     /// The kubeconfig context
     #[arg(long, global = true, value_name = "NAME")]
     pub(crate) context: Option<String>,
-    /// The form of the results. Markdown is for plans and checks
+    /// The form of the results. Markdown is for plans, checks and reports, and HTML for reports
     #[arg(long, short, global = true, value_name = "FORM", default_value = "text")]
     pub(crate) output: Form,
     /// Certificates, in PEM form, to trust beside the system's when reading a repository
@@ -41,6 +41,7 @@ pub(crate) enum Form {
     Text,
     Json,
     Markdown,
+    Html,
 }
 
 fn takeover(text: &str) -> Result<Duration, String> {
@@ -93,6 +94,11 @@ impl Context {
             kubeconfig: self.options.kubeconfig.clone(),
             // Helm must stay on this cluster even if someone changes the current context meanwhile.
             context: self.next.context(),
+        };
+        let next = self.next.clone();
+        let listener = move |event| {
+            next.observe(&event);
+            listener(event);
         };
         Link::new(config, settings, listener).map_err(connection::about_client)
     }

@@ -15,6 +15,7 @@ mod next;
 mod notify;
 mod output;
 mod recorded;
+mod report;
 mod signals;
 
 use std::ffi::OsString;

@@ -143,6 +143,11 @@ pub(crate) async fn status(sandbox: &Sandbox) -> Result<Value> {
     Ok(serde_json::from_str::<Value>(&shown.stdout)?["runs"][0].take())
 }
 
+/// The only run, as `pawl report --output json` shows it.
+pub(crate) async fn report(sandbox: &Sandbox) -> Result<Value> {
+    Ok(serde_json::from_str(&exits(0, laptop(sandbox, &["report", "--output", "json"])).await?.stdout)?)
+}
+
 /// The ids of the programs that a process has started, reaped or not, without their watchdogs.
 pub(crate) fn children_of(parent: u32) -> Result<Vec<u32>> {
     let child = |entry: fs::DirEntry| {

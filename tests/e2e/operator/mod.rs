@@ -1,6 +1,8 @@
-//! `status`, `retry`, `skip` and `abort`, typed on a laptop whose default namespace is not the journal's.
+//! `status`, the orders and `report`, typed on a laptop whose default namespace is not the journal's.
 
 mod harvester;
+mod report;
+mod steering;
 
 use anyhow::Result;
 use pawl_sandbox::kinds::CONFIG_MAP;

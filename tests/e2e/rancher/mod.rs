@@ -1,5 +1,6 @@
 //! The `rancher` pipeline, on a management server with downstream clusters.
 
+mod acceptance;
 mod backup;
 mod checks;
 mod controllers;

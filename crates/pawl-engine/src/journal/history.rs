@@ -46,6 +46,8 @@ pub enum Happening {
         version: String,
         resumed: bool,
         took_over: bool,
+        /// The last renewal by an earlier process.
+        predecessor_seen: Option<Timestamp>,
     },
     /// What each step does, by its path without items.
     Described {
@@ -101,6 +103,11 @@ pub enum Happening {
         given: Option<Timestamp>,
         stored: bool,
     },
+    /// The step is about to fail for these objects.
+    AtFault {
+        step: String,
+        objects: Vec<String>,
+    },
     /// With `holding`, the process stayed to try again.
     Stopped {
         stop: Stop,
@@ -136,7 +143,9 @@ impl Mask for Entry {
                 }
             }
             Happening::Stalled { diagnosis } => diagnosis.mask(masker),
-            Happening::Checked { findings: texts, step: _, result: _ } | Happening::Aborted { remarks: texts } => {
+            Happening::Checked { findings: texts, step: _, result: _ }
+            | Happening::AtFault { objects: texts, step: _ }
+            | Happening::Aborted { remarks: texts } => {
                 texts.mask(masker);
             }
             Happening::Warning { message, step: _ } => message.mask(masker),
@@ -145,7 +154,7 @@ impl Mask for Entry {
                 reason.mask(masker);
             }
             Happening::Stopped { stop, holding: _ } => stop.mask(masker),
-            Happening::Attempt { holder: _, version: _, resumed: _, took_over: _ }
+            Happening::Attempt { holder: _, version: _, resumed: _, took_over: _, predecessor_seen: _ }
             | Happening::StepBegan { phase: _, step: _ }
             | Happening::Repair { step: _, run: _ }
             | Happening::Paused { after: _ }

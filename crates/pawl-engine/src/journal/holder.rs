@@ -125,8 +125,9 @@ impl<'a> Holder<'a> {
         let predecessor = ledger.read().holder.clone().filter(|holder| holder.id != self.record.id);
         let has_program = ledger.read().intents.values().any(|pending| !pending.target.is_object());
         let (holder, version) = (self.record.name.clone(), env!("CARGO_PKG_VERSION").into());
-        let resumed = ledger.read().committed;
-        ledger.note(Happening::Attempt { holder, version, resumed, took_over: predecessor.is_some() });
+        let (resumed, took_over) = (ledger.read().committed, predecessor.is_some());
+        let predecessor_seen = Some(ledger.read().renewed).filter(|_| ledger.read().sequence > 0);
+        ledger.note(Happening::Attempt { holder, version, resumed, took_over, predecessor_seen });
         ledger.apply(Transition::HeldBy(Some(self.record.clone())))?;
         ledger.obey(&map.orders()?);
         verify()?;

@@ -7,7 +7,7 @@ use std::cell::{Ref, RefCell};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::format::ArchivePart;
 use super::{Entry, Happening, Journal, Order, Pending, StepPath, Stored, Transition, Written};
 use crate::cluster::Address;
+use crate::event::Event;
 use crate::reporter::Reporter;
 use crate::stop::{Reason, Result};
 
@@ -26,6 +27,8 @@ const RECENT_WORK: usize = 12 << 10;
 /// The limits of one value. JSON readers stop at 128 levels, and the archive puts a value a few levels down.
 const LARGEST_VALUE: usize = 64 << 20;
 const DEEPEST_VALUE: usize = 116;
+/// A failure offers to accept at most this many objects.
+const MOST_OFFERED: usize = 20;
 
 pub(crate) struct Ledger<'a> {
     reporter: &'a Reporter,
@@ -94,6 +97,15 @@ impl<'a> Ledger<'a> {
         if !self.read().warnings.contains(&warning) {
             self.always(Transition::Warned(warning));
             self.note(Happening::Warning { step: step.to_string(), message: message.into() });
+        }
+    }
+
+    /// Tells the caller and the history which objects a step is about to fail for.
+    pub(crate) fn offer(&self, step: String, objects: &[String]) {
+        let objects: Vec<String> = IndexSet::<_>::from_iter(objects).into_iter().take(MOST_OFFERED).cloned().collect();
+        if !objects.is_empty() {
+            self.note(Happening::AtFault { step: step.clone(), objects: objects.clone() });
+            self.reporter.emit(Event::AtFault { step, objects });
         }
     }
 

@@ -28,6 +28,8 @@ pub struct RunStatus {
     pub steps: Vec<StepStatus>,
     pub diagnosis: Option<Diagnosis>,
     pub failure: Option<Stop>,
+    /// The objects that the failure is about, each of which can be accepted.
+    pub at_fault: Vec<String>,
     /// What the run has changed for the time being, and an abort would restore.
     pub held: Vec<String>,
     /// Orders that no holder has taken in yet.
@@ -68,6 +70,7 @@ impl RunStatus {
             journal: map.address().reference(),
             unreadable,
             steps: steps(&journal, history),
+            at_fault: journal.failure.as_ref().and_then(|stop| at_fault(stop, history)).unwrap_or_default(),
             held: journal.held(),
             orders: orders.iter().skip(journal.obeyed).map(|order| order.instruction.to_string()).collect(),
             skips: journal.skips.iter().map(|(step, reason)| format!("{step}: {reason}")).collect(),
@@ -85,6 +88,16 @@ impl RunStatus {
             repairs,
         }
     }
+}
+
+/// What the last try at the step that failed has blamed.
+fn at_fault(failure: &Stop, history: &[Entry]) -> Option<Vec<String>> {
+    let failed = failure.step.as_ref()?;
+    history.iter().rev().find_map(|entry| match &entry.what {
+        Happening::AtFault { step, objects } if step == failed => Some(objects.clone()),
+        Happening::StepBegan { step, .. } if step == failed => Some(Vec::new()),
+        _ => None,
+    })
 }
 
 fn acceptance(order: &Order) -> Option<String> {

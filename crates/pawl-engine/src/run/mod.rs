@@ -66,6 +66,16 @@ impl<'a> Runner<'a> {
         self.connection.masked(preview::preview(self, Extent::Preflight).await)
     }
 
+    /// Refuses what [`Self::pause_before`] and [`Self::accept`] could not be given, before there is a connection.
+    pub fn ensure_known<'n>(
+        pipeline: &Pipeline,
+        phases: impl IntoIterator<Item = &'n str>,
+        steps: impl IntoIterator<Item = &'n str>,
+    ) -> Result<()> {
+        phases.into_iter().try_for_each(|phase| options::ensure_phase(pipeline, phase))?;
+        steps.into_iter().try_for_each(|step| options::ensure_step(pipeline, &StepPath::parse(step)))
+    }
+
     fn validate(&self) -> Result<()> {
         self.steering.validate(self.pipeline)?;
         outline::ensure_room(self.pipeline)

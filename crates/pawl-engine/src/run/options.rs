@@ -36,18 +36,19 @@ pub(super) struct Steering {
 impl Steering {
     pub(super) fn validate(&self, pipeline: &Pipeline) -> Result<()> {
         self.pauses.iter().try_for_each(|phase| ensure_phase(pipeline, phase))?;
-        let paths: Vec<_> = every_step(pipeline).into_iter().map(|(path, _)| path).collect();
-        match self.acceptances.iter().filter_map(Instruction::step).find(|step| !paths.contains(&step.without_items()))
-        {
-            Some(step) => {
-                Err(Reason::BadInput.because(unknown("step", &step.to_string(), paths.iter().map(StepPath::to_string))))
-            }
-            None => Ok(()),
-        }
+        self.acceptances.iter().filter_map(Instruction::step).try_for_each(|step| ensure_step(pipeline, step))
     }
 }
 
-fn ensure_phase(pipeline: &Pipeline, name: &str) -> Result<()> {
+pub(super) fn ensure_step(pipeline: &Pipeline, step: &StepPath) -> Result<()> {
+    let paths: Vec<_> = every_step(pipeline).into_iter().map(|(path, _)| path).collect();
+    if paths.contains(&step.without_items()) {
+        return Ok(());
+    }
+    Err(Reason::BadInput.because(unknown("step", &step.to_string(), paths.iter().map(StepPath::to_string))))
+}
+
+pub(super) fn ensure_phase(pipeline: &Pipeline, name: &str) -> Result<()> {
     let phases: Vec<&str> = pipeline.phases.iter().map(|phase| &*phase.phase).collect();
     if phases.contains(&name) { Ok(()) } else { Err(Reason::BadInput.because(unknown("phase", name, &phases))) }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::event::{Diagnosis, Event, Finding};
+use crate::event::{Diagnosis, Finding};
 use crate::journal::StepPath;
 use crate::sources::Sources;
 use crate::stop::{Reason, Result, Stop};
@@ -74,9 +74,7 @@ fn lines(blocked: &[Blocked]) -> Vec<String> {
 
 /// The stop for some checks that block, of which there is at least one.
 fn refuse(blocked: &[Blocked], sources: &Sources) -> Stop {
-    for Blocked { path, objects, .. } in blocked.iter().filter(|check| !check.objects.is_empty()) {
-        sources.connection.reporter.emit(Event::at_fault(path.to_string(), objects.iter().cloned()));
-    }
+    blocked.iter().for_each(|check| sources.ledger.offer(check.path.to_string(), &check.objects));
     let names = blocked.iter().map(|check| check.path.to_string()).collect::<Vec<_>>().join(", ");
     let stop = match sources.ledger.read().committed {
         true => Reason::Failed.because(format!("blocked by {names}")),

@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 
-use crate::event::Event;
 use crate::journal::{Instruction, StepPath};
 use crate::sources::{Scope, line};
 
@@ -38,7 +37,5 @@ pub(crate) fn is_accepted(scope: &Scope, object: &str, trouble: &str) -> bool {
 
 /// Tells the caller which objects the step is about to fail for.
 pub(super) fn offer(scope: &Scope, objects: Vec<String>) {
-    if !objects.is_empty() {
-        scope.connection().reporter.emit(Event::at_fault(scope.retry.step.clone(), objects));
-    }
+    scope.ledger().offer(scope.retry.step.clone(), &objects);
 }

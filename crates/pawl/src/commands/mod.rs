@@ -1,12 +1,17 @@
 //! One file or folder for each command.
 
+pub(crate) mod abort;
+mod acceptance;
 pub(crate) mod images;
 pub(crate) mod job;
 pub(crate) mod order;
 pub(crate) mod plan;
+pub(crate) mod prune;
+mod report;
 pub(crate) mod run;
 pub(crate) mod status;
 mod validate;
+pub(crate) mod which;
 
 use anyhow::ensure;
 use clap::CommandFactory;
@@ -16,8 +21,17 @@ use crate::context::{Context, Form};
 use crate::{output, signals};
 
 pub(crate) async fn run(command: &Command, context: &Context) -> anyhow::Result<()> {
-    let form_fits = context.options.output != Form::Markdown || command.is_preview();
-    ensure!(form_fits, "--output markdown is for plan, check and --dry-run");
+    let is_report = matches!(command, Command::Report(_));
+    match context.options.output {
+        Form::Text | Form::Json => {}
+        Form::Markdown => {
+            ensure!(
+                is_report || command.is_preview(),
+                "--output markdown is for plan, check and --dry-run, and for report"
+            );
+        }
+        Form::Html => ensure!(is_report, "--output html is for report"),
+    }
     if let Some(file) = &context.options.repository_ca {
         pawl_images::network::trust(file)?;
     }
@@ -38,7 +52,12 @@ async fn dispatch(command: &Command, context: &Context) -> anyhow::Result<()> {
         Command::Status(arguments) => status::run(arguments, context).await,
         Command::Retry(arguments) => order::retry(arguments, context).await,
         Command::Skip(arguments) => order::skip(arguments, context).await,
-        Command::Abort(arguments) => order::abort(arguments, context).await,
+        Command::Unskip(arguments) => order::unskip(arguments, context).await,
+        Command::Accept(arguments) => order::accept(arguments, context).await,
+        Command::Approve(arguments) => order::approve(arguments, context).await,
+        Command::Abort(arguments) => abort::run(arguments, context).await,
+        Command::Report(which) => report::run(which, context).await,
+        Command::Prune(arguments) => prune::run(arguments, context).await,
         Command::Validate { folder } => validate::run(folder, context),
         Command::Job(arguments) => job::run(arguments, context),
         Command::Images(command) => images::run(command, context).await,

@@ -2,9 +2,11 @@
 
 use std::rc::Rc;
 
-use pawl_engine::{Event, Inputs, Options};
+use pawl_engine::{Event, Inputs, Link, Options, Runner, Stop};
 use pawl_phases::Pipeline;
 
+use super::acceptance::Acceptance;
+use super::order::reason;
 use crate::context::Context;
 use crate::display::{Live, Outline};
 use crate::inputs::InputOptions;
@@ -23,6 +25,15 @@ pub(crate) struct Selection {
     /// Override a pre-check
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     skip_check: Vec<String>,
+    /// Have a check or a wait pass over one object, and go on judging the rest
+    #[arg(long, value_name = "STEP=OBJECT", value_parser = Acceptance::parse, requires = "reason")]
+    accept: Vec<Acceptance>,
+    /// Why the objects of --accept are accepted; it is journalled
+    #[arg(long, value_name = "TEXT", value_parser = reason, requires = "accept")]
+    reason: Option<String>,
+    /// Wait for `pawl approve` before this phase
+    #[arg(long, value_name = "PHASE", value_delimiter = ',')]
+    pause_before: Vec<String>,
     /// End after this phase
     #[arg(long, value_name = "PHASE")]
     until: Option<String>,
@@ -56,8 +67,22 @@ pub(super) struct Loaded {
 }
 
 impl Selection {
-    pub(super) fn options(&self) -> Options {
+    fn options(&self) -> Options {
         Options { until: self.until.clone(), new: self.new, skip_checks: self.skip_check.clone(), ..Options::default() }
+    }
+
+    /// Refuses an option that names what the pipeline does not have. This takes no cluster.
+    pub(super) fn validate(&self, pipeline: &Pipeline) -> Result<(), Stop> {
+        let pauses = self.pause_before.iter().map(String::as_str);
+        self.options().validate(pipeline)?;
+        Runner::ensure_known(pipeline, pauses, self.accept.iter().map(|acceptance| acceptance.step.as_str()))
+    }
+
+    pub(super) fn runner<'a>(&'a self, link: &'a Link, loaded: &'a Loaded) -> Runner<'a> {
+        let runner = Runner::new(link, &loaded.pipeline, &loaded.inputs, &loaded.options);
+        let runner = self.pause_before.iter().fold(runner, |runner, phase| runner.pause_before(phase));
+        let reason = self.reason.as_deref().unwrap_or_default();
+        self.accept.iter().fold(runner, |runner, Acceptance { step, object }| runner.accept(step, object, reason))
     }
 
     /// `verb` and `flags` are the command as it was typed. Only a real run needs every required input.
@@ -66,14 +91,13 @@ impl Selection {
         let pipeline = Pipeline::load(&self.pipeline)?;
         let given = self.inputs.read()?;
         let inputs = Inputs::resolve(&pipeline, &given.0, |name| std::env::var(name).ok(), is_preview)?;
-        let options = self.options();
-        options.validate(&pipeline)?;
+        self.validate(&pipeline)?;
 
         let authority = context.options.flags.iter().filter(|flag| flag.name == "repository-ca");
         let flags = flags.iter().chain(authority).cloned().collect();
         let start = Start { name: &self.pipeline, pipeline: &pipeline, options: &self.inputs, given: &given, flags };
         context.next.set_pipeline(verb, start);
-        Ok(Loaded { pipeline, inputs, options })
+        Ok(Loaded { pipeline, inputs, options: self.options() })
     }
 }
 
@@ -94,8 +118,9 @@ async fn run_pipeline(
     context: &Context,
     notifier: Option<Rc<Notifier>>,
 ) -> anyhow::Result<()> {
-    let Loaded { pipeline, inputs, options } = arguments.selection.load("run", &arguments.flags, context)?;
-    let display = Live::new(context, Outline::of(&pipeline));
+    let mut loaded = arguments.selection.load("run", &arguments.flags, context)?;
+    loaded.options.hold = arguments.hold;
+    let display = Live::new(context, Outline::of(&loaded.pipeline));
     let next = context.next.clone();
     let listener = move |event: Event| {
         if let Event::Started { journal, .. } = &event {
@@ -107,6 +132,5 @@ async fn run_pipeline(
         }
     };
     let link = context.link(listener).await?;
-    let options = Options { hold: arguments.hold, ..options };
-    Ok(pawl_engine::run(&link, &pipeline, &inputs, &options, signals::interruption()).await?)
+    Ok(arguments.selection.runner(&link, &loaded).run(signals::interruption()).await?)
 }

@@ -61,7 +61,7 @@ pub(crate) fn log(event: &Event) {
     }
 }
 
-fn past(verb: Verb) -> &'static str {
+pub(crate) fn past(verb: Verb) -> &'static str {
     match verb {
         Verb::Create => "created",
         Verb::Change => "changed",

@@ -33,8 +33,13 @@ impl Live {
     }
 
     pub(crate) fn show(&self, event: &Event) {
+        let advice = self.advice(event);
         match &self.medium {
-            Medium::Json => return output::print_event(serde_json::json!(event)),
+            Medium::Json => {
+                let mut json = serde_json::json!(event);
+                advice.iter().for_each(|advice| json["next"] = advice.as_text().into());
+                return output::print_event(json);
+            }
             Medium::Bars(bars) => {
                 bars.show(event);
                 // What the bars show as it happens is left out of the lines above them.
@@ -44,8 +49,18 @@ impl Live {
             }
             Medium::Lines => self.log(event),
         }
+        advice.iter().flat_map(Advice::lines).for_each(|line| tracing::warn!("{line}"));
         if let Event::Finished(finished) = event {
             output::print_all(summary::lines(finished));
+        }
+    }
+
+    /// What to type, if the run cannot go on without an operator.
+    fn advice(&self, event: &Event) -> Option<Advice> {
+        match event {
+            Event::Holding(stop) => Some(Advice::while_holding(stop, &self.next)),
+            Event::Waiting(wait) => Advice::during(wait, &self.next),
+            _ => None,
         }
     }
 
@@ -54,10 +69,6 @@ impl Live {
             Event::Skipped { step, reason } => {
                 let reason = self.outline.why_skipped(step, reason).to_string();
                 lines::log(&Event::Skipped { step: step.clone(), reason });
-            }
-            Event::Holding(stop) => {
-                lines::log(event);
-                Advice::while_holding(stop, &self.next).lines().iter().for_each(|line| tracing::warn!("{line}"));
             }
             _ => lines::log(event),
         }

@@ -13,11 +13,11 @@ mod summary;
 use pawl_engine::CheckResult;
 
 pub(crate) use self::live::Live;
-pub(crate) use self::outline::Outline;
+pub(crate) use self::outline::{Outline, why_skipped, without_labels};
 pub(crate) use self::plan::{Detail, Preview};
-use crate::output::Line;
+use crate::output::{Line, Tone};
 
-fn seconds(seconds: f64) -> String {
+pub(crate) fn seconds(seconds: f64) -> String {
     if seconds < 60.0 {
         format!("{seconds:.1}s")
     } else {
@@ -26,11 +26,11 @@ fn seconds(seconds: f64) -> String {
 }
 
 /// A state or a verb, as the JSON output spells it.
-fn word(value: &impl serde::Serialize) -> String {
+pub(crate) fn word(value: &impl serde::Serialize) -> String {
     serde_json::json!(value).as_str().unwrap_or_default().into()
 }
 
-fn label(result: CheckResult) -> &'static str {
+pub(crate) fn label(result: CheckResult) -> &'static str {
     match result {
         CheckResult::Passed => "ok",
         CheckResult::Noted => "note",
@@ -42,8 +42,18 @@ fn label(result: CheckResult) -> &'static str {
     }
 }
 
+pub(crate) fn diff_line(text: &str) -> Line {
+    let tone = match text.chars().next() {
+        Some('+') => Tone::Good,
+        Some('-') => Tone::Bad,
+        Some('@') => Tone::Faint,
+        _ => Tone::Plain,
+    };
+    Line::new(text).shortened(stop::LONGEST_MESSAGE).toned(tone)
+}
+
 /// A title with its entries under it, or nothing if there are none.
-fn section(title: &str, entries: impl IntoIterator<Item = impl Into<Line>>) -> Vec<Line> {
+pub(crate) fn section(title: &str, entries: impl IntoIterator<Item = impl Into<Line>>) -> Vec<Line> {
     let entries = entries.into_iter().flat_map(|entry| stop::readable(&entry.into().indented(2)));
     let mut lines: Vec<Line> = entries.collect();
     if !lines.is_empty() {

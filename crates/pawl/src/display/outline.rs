@@ -73,19 +73,23 @@ impl Outline {
         self.step(step).map_or(Undo::Keeps, |step| step.undo)
     }
 
-    /// Why a step was skipped. Its author's words, if there are any, stand in for an expression.
     pub(super) fn why_skipped(&self, step: &str, reason: &str) -> Line {
-        let is_condition = reason.starts_with(UNMET_CONDITION);
-        match self.step(step).and_then(|step| step.about.as_ref()) {
-            Some(about) if is_condition => Line::new(format!("does not apply here: {about}")),
-            None if is_condition => Line::prose(reason),
-            _ => Line::new(reason),
-        }
+        why_skipped(self.step(step).and_then(|step| step.about.as_ref()), reason)
+    }
+}
+
+/// Why a step was skipped. Its author's words, if there are any, stand in for an expression.
+pub(crate) fn why_skipped(about: Option<&Line>, reason: &str) -> Line {
+    let is_condition = reason.starts_with(UNMET_CONDITION);
+    match about {
+        Some(about) if is_condition => Line::new(format!("does not apply here: {about}")),
+        None if is_condition => Line::prose(reason),
+        _ => Line::new(reason),
     }
 }
 
 /// `each-node[node-2]/drain` gives `each-node/drain`. A label may hold slashes and brackets of its own.
-pub(super) fn without_labels(path: &str) -> String {
+pub(crate) fn without_labels(path: &str) -> String {
     let mut bare = String::new();
     let mut rest = path;
     while let Some((before, label)) = rest.split_once('[') {

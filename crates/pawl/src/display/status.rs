@@ -30,6 +30,9 @@ pub(crate) fn lines(run: &RunStatus, all: bool) -> Vec<Line> {
         section("Stopped by", run.failure.iter().flat_map(stop::lines)),
         section("Held until the run goes on or is aborted", &run.held),
         section("Orders not yet taken in", &run.orders),
+        section("Skipped by order", &run.skips),
+        section("Accepted", &run.accepted),
+        section("What the abort did and left", &run.remarks),
         section("Warnings", &run.warnings),
         section("Repairs", &run.repairs),
     ];

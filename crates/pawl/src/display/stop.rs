@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use crate::output::{self, Line};
 
 /// In bytes. The middle of a longer line is left to the JSON output.
-pub(super) const LONGEST_MESSAGE: usize = 2000;
+pub(crate) const LONGEST_MESSAGE: usize = 2000;
 /// A line up to this width stays whole outside a terminal, so that output can be searched for it.
 const LONGEST_WHOLE_LINE: usize = 400;
 

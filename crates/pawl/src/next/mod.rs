@@ -6,6 +6,8 @@ mod shell;
 use std::cell::RefCell;
 use std::path::PathBuf;
 
+use indexmap::IndexMap;
+use pawl_engine::{Diagnosis, Event, RunStatus};
 use pawl_phases::Pipeline;
 
 pub(crate) use self::advice::{Advice, Whose};
@@ -24,6 +26,15 @@ struct Known {
     /// `--run` and `--namespace`.
     run: Vec<Flag>,
     pipeline: Option<PipelineCommand>,
+    /// What each step was last held up by, if an order other than a skip can answer that.
+    obstacles: IndexMap<String, Obstacle>,
+}
+
+#[derive(Clone)]
+enum Obstacle {
+    /// Each of them can be accepted.
+    Objects(Vec<String>),
+    Approval,
 }
 
 /// A `run`, `plan` or `check`.
@@ -59,6 +70,40 @@ impl NextCommands {
         if let Some(command) = &mut self.0.borrow_mut().pipeline {
             command.flags.retain(|flag| flag.name != "new");
         }
+    }
+
+    /// Makes commands for a run that another process works on, as it stands now.
+    pub(crate) fn follow(&self, run: &RunStatus) {
+        self.set_journal(&run.journal);
+        let failed = run.failure.iter().filter_map(|stop| stop.step.clone()).filter(|_| !run.at_fault.is_empty());
+        self.0.borrow_mut().obstacles = failed.map(|step| (step, Obstacle::Objects(run.at_fault.clone()))).collect();
+    }
+
+    /// Commands for one of several runs on the same cluster.
+    fn for_run(&self, run: &RunStatus) -> Self {
+        let Known { kubeconfigs, context, .. } = &*self.0.borrow();
+        let next =
+            Self(Known { kubeconfigs: kubeconfigs.clone(), context: context.clone(), ..Known::default() }.into());
+        next.follow(run);
+        next
+    }
+
+    pub(crate) fn observe(&self, event: &Event) {
+        let obstacles = &mut self.0.borrow_mut().obstacles;
+        match event {
+            Event::AtFault { step, objects } => {
+                drop(obstacles.insert(step.clone(), Obstacle::Objects(objects.clone())))
+            }
+            Event::Waiting(wait) if wait.clause == Diagnosis::APPROVAL => {
+                obstacles.insert(wait.step.clone(), Obstacle::Approval);
+            }
+            Event::Step { step, .. } | Event::StepDone { step, .. } => drop(obstacles.swap_remove(step)),
+            _ => {}
+        }
+    }
+
+    fn obstacle(&self, step: &str) -> Option<Obstacle> {
+        self.0.borrow().obstacles.get(step).cloned()
     }
 
     /// Notes how a pipeline was started. An input that came from a variable is spelt out, for another shell's sake.

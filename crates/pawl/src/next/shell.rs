@@ -29,9 +29,12 @@ impl ShellCommand {
         self
     }
 
-    /// Adds a flag whose value the operator is to write.
+    /// Adds a flag whose value the operator is to write, unless the command has that flag.
     pub(crate) fn blank(mut self, name: &str) -> Self {
-        self.0.push(format!("--{name} …"));
+        let is_given = |word: &String| word.split([' ', '=']).next() == Some(&format!("--{name}"));
+        if !self.0.iter().any(is_given) {
+            self.0.push(format!("--{name} …"));
+        }
         self
     }
 

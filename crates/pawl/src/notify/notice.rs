@@ -2,14 +2,13 @@
 
 use std::collections::HashSet;
 
-use pawl_engine::{Event, Stop};
+use pawl_engine::{Diagnosis, Event, Stop};
 use serde_json::{Value, json};
 
 use crate::display::stop;
 use crate::output::Line;
 
-/// The clause of a wait for an operator's approval.
-const APPROVAL: &str = "approval";
+const APPROVAL: &str = Diagnosis::APPROVAL;
 /// Slack splits a text of more than 4,000 characters, and with it the block of code.
 const MAX_DETAILS: usize = 8;
 const MAX_DETAIL_BYTES: usize = 300;
@@ -104,8 +103,6 @@ fn literal(line: &Line) -> String {
 
 #[cfg(test)]
 mod tests {
-    use pawl_engine::Diagnosis;
-
     use super::*;
 
     fn waiting(clause: &str, observed: &str, overdue: bool) -> Event {

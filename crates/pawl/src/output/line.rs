@@ -62,6 +62,10 @@ impl Line {
         Self { tone, ..self }
     }
 
+    pub(super) fn tone(&self) -> Tone {
+        self.tone
+    }
+
     pub(crate) fn indented(self, columns: usize) -> Self {
         Self { text: " ".repeat(columns) + &self.text, ..self }
     }

@@ -4,6 +4,7 @@
 //! value, whose texts stay as they are. No function here waits long for a reader, or fails for the lack of one.
 
 mod block;
+mod html;
 mod line;
 pub(crate) mod log;
 mod markdown;
@@ -19,6 +20,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 pub(crate) use self::block::{Block, Markup, Table};
+pub(crate) use self::html::Html;
 pub(crate) use self::line::{Line, Tone};
 pub(crate) use self::screen::Screen;
 use self::stream::Stream;
@@ -59,6 +61,10 @@ pub(crate) fn print_all(lines: impl IntoIterator<Item = Line>) {
 /// Prints a text that is part of the program, such as a completion script, as it is.
 pub(crate) fn print_own(text: &'static str) {
     STDOUT.keep(format!("{}\n", text.trim_end()));
+}
+
+pub(crate) fn print_page(page: &Html) {
+    STDOUT.keep(format!("<!doctype html>\n{page}"));
 }
 
 pub(crate) fn print_json_line(value: &Value) {

@@ -61,11 +61,12 @@ fn a_job_passes_on_the_options_of_run_and_the_inputs_from_files() {
     let folder = folder("inputs: {first: {}, second: {}, third: {}}", "phase: one");
     let earlier = file(&folder, "earlier.yaml", "{first: 1.10, second: a, third: a}");
     let later = file(&folder, "later.yaml", "{second: b, third: b}");
-    let options = "--set third=c --until one --hold --max-wait 1h --context mine --notify https://a.test/hunter2";
+    let options = "--set third=c --pause-before one --until one --hold --max-wait 1h --context mine --notify https://a.test/hunter2";
     let arguments = [vec![folder.path().to_str().unwrap(), "-f", &earlier, "-f", &later], options.split(' ').collect()];
     let manifests = job(&arguments.concat());
     let container = &manifests.last().unwrap()["spec"]["template"]["spec"]["containers"][0];
-    let expected = "run /phases --set=first=1.10 --set=second=b --set=third=c --until=one --hold --max-wait=1h";
+    let expected = "run /phases --set=first=1.10 --set=second=b --set=third=c --pause-before=one --until=one \
+        --hold --max-wait=1h";
     assert_eq!(container["args"], json!(expected.split(' ').collect::<Vec<_>>()));
     assert_eq!(container["env"][1]["valueFrom"]["secretKeyRef"]["name"], "pawl-a-notify");
     assert!(!json!(manifests).to_string().contains("hunter2"));

@@ -29,7 +29,7 @@ impl Invocation {
         context: &Context,
     ) -> anyhow::Result<Self> {
         let mut invocation = Self::of_inputs(pipeline, names, &run.selection)?;
-        run.selection.options().validate(pipeline)?;
+        run.selection.validate(pipeline)?;
         let is_passed_on = |flag: &&Flag| !inputs::FLAGS.iter().chain(&LOCAL_FLAGS).any(|name| flag.name == *name);
         invocation.flags.extend(run.flags.iter().chain(&context.options.flags).filter(is_passed_on).cloned());
         if run.selection.new {

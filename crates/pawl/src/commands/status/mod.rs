@@ -2,12 +2,13 @@
 
 mod wait;
 
-use pawl_engine::{Operator, RunStatus, State};
+use pawl_engine::{Operator, RunStatus};
 use serde_json::{Value, json};
 
-use super::order::Which;
+use super::which::Which;
 use crate::context::Context;
 use crate::display::{lines, status};
+use crate::next::Advice;
 use crate::output::{self, Line};
 
 #[derive(clap::Args)]
@@ -28,7 +29,7 @@ pub(crate) struct Arguments {
 pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<()> {
     let link = context.link(|event| lines::log(&event)).await?;
     let mut operator = arguments.which.operator(&link, context);
-    let mut board = Board { arguments, as_json: context.wants_json(), shown: None };
+    let mut board = Board { arguments, context, shown: None };
     if arguments.wait {
         wait::until_an_end(&mut operator, &mut board, context).await
     } else if arguments.watch {
@@ -43,21 +44,17 @@ async fn watch(operator: &mut Operator<'_>, board: &mut Board<'_>) -> anyhow::Re
     loop {
         let runs = operator.status().await?;
         board.show(&runs);
-        if !runs.is_empty() && runs.iter().all(has_ended) {
+        if !runs.is_empty() && runs.iter().all(|run| run.state.has_ended()) {
             return Ok(());
         }
         operator.changed().await;
     }
 }
 
-fn has_ended(run: &RunStatus) -> bool {
-    matches!(run.state, State::Finished | State::Aborted)
-}
-
 /// Prints runs whenever there is news of them.
 struct Board<'a> {
     arguments: &'a Arguments,
-    as_json: bool,
+    context: &'a Context,
     shown: Option<Vec<Value>>,
 }
 
@@ -71,7 +68,7 @@ impl Board<'_> {
         self.shown = Some(news);
         // Nothing piles up behind a reader that has paused.
         output::await_reader();
-        if self.as_json {
+        if self.context.wants_json() {
             return output::print_json_line(&json!({"runs": runs}));
         }
         if self.arguments.watch {
@@ -80,7 +77,17 @@ impl Board<'_> {
         if runs.is_empty() {
             return output::print("There is no run.");
         }
-        let texts: Vec<_> = runs.iter().map(|run| status::lines(run, self.arguments.all)).collect();
+        let texts: Vec<_> = runs.iter().map(|run| self.lines(run)).collect();
         output::print_all(texts.join(&Line::default()));
+    }
+
+    fn lines(&self, run: &RunStatus) -> Vec<Line> {
+        let mut lines = status::lines(run, self.arguments.all);
+        // The error with which `--wait` ends has its own advice.
+        if let Some(advice) = Advice::for_status(run, &self.context.next).filter(|_| !self.arguments.wait) {
+            lines.push(Line::default());
+            lines.extend(advice.lines());
+        }
+        lines
     }
 }

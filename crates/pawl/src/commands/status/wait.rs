@@ -7,10 +7,12 @@ use pawl_engine::{Event, Operator, Reason, RunStatus, State, Stop};
 use tokio::time::{Instant, sleep, timeout_at};
 use tracing::{info, warn};
 
-use super::{Board, has_ended};
+use super::Board;
+use crate::commands::which;
 use crate::context::Context;
 use crate::display::lines;
 use crate::ending::Followed;
+use crate::next::Advice;
 
 /// How long to wait for a run to appear, for a successor to a holder that has gone, or for the API server.
 const LONGEST_SILENCE: Duration = Duration::from_mins(10);
@@ -37,15 +39,15 @@ pub(super) async fn until_an_end(
         };
         let run = match &last {
             Some(last) => runs.into_iter().find(|run| run.journal == last.journal),
-            None => choose(runs)?,
+            None => which::current(runs)?,
         };
         match run {
             Some(run) => {
                 if last.as_ref().is_none_or(|last| last.renewed != run.renewed) {
                     deadline = Instant::now() + limit;
                 }
-                log_news(last.as_ref(), &run);
-                context.next.set_journal(&run.journal);
+                context.next.follow(&run);
+                log_news(last.as_ref(), &run, context);
                 if board.arguments.watch {
                     board.show(std::slice::from_ref(&run));
                 }
@@ -67,23 +69,6 @@ pub(super) async fn until_an_end(
     };
     board.show(last.as_slice());
     outcome.context(Followed)
-}
-
-/// The only run that is held, or else the only open one, or else the newest. `runs` are oldest first.
-fn choose(mut runs: Vec<RunStatus>) -> Result<Option<RunStatus>, Stop> {
-    let is_held = |run: &RunStatus| !has_ended(run) && run.holder.is_some();
-    if runs.iter().any(is_held) {
-        runs.retain(is_held);
-    } else if runs.iter().all(has_ended) {
-        return Ok(runs.pop());
-    }
-    runs.retain(|run| !has_ended(run));
-    if runs.len() > 1 {
-        let details = runs.iter().map(|run| format!("--run {} ({} for {})", run.journal, run.pipeline, run.subject));
-        let several = stop(Reason::BadInput, "there are several unfinished runs; name one:");
-        return Err(Stop { details: details.collect(), ..several });
-    }
-    Ok(runs.pop())
 }
 
 /// `None` while the run goes on.
@@ -113,13 +98,15 @@ fn after_silence(run: Option<&RunStatus>, limit: Duration) -> Stop {
     }
 }
 
-fn log_news(last: Option<&RunStatus>, run: &RunStatus) {
+fn log_news(last: Option<&RunStatus>, run: &RunStatus, context: &Context) {
     if last.is_none() {
         info!("following {} for {}, with journal {}", run.pipeline, run.subject, run.journal);
     }
     let wait = |run: &RunStatus| run.diagnosis.clone();
     if let Some(diagnosis) = wait(run).filter(|_| last.and_then(wait) != wait(run)) {
+        let approval = Advice::during(&diagnosis, &context.next);
         lines::log(&Event::Waiting(diagnosis));
+        approval.iter().flat_map(Advice::lines).for_each(|line| info!("{line}"));
     }
 }
 

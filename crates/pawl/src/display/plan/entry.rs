@@ -3,7 +3,7 @@
 use pawl_engine::{CheckResult, Event, Finding, Tried};
 
 use crate::display::stop::LONGEST_MESSAGE;
-use crate::display::{Outline, label, word};
+use crate::display::{Outline, diff_line, label, word};
 use crate::output::{Block, Line, Tone};
 
 /// In lines. A CRD can have thousands.
@@ -62,14 +62,4 @@ pub(super) fn describe(event: &Event, outline: &Outline, with_diff: bool) -> Opt
 
 pub(super) fn message(text: &str) -> Line {
     Line::new(text.trim_end()).shortened(LONGEST_MESSAGE)
-}
-
-fn diff_line(text: &str) -> Line {
-    let tone = match text.chars().next() {
-        Some('+') => Tone::Good,
-        Some('-') => Tone::Bad,
-        Some('@') => Tone::Faint,
-        _ => Tone::Plain,
-    };
-    Line::new(text).shortened(LONGEST_MESSAGE).toned(tone)
 }

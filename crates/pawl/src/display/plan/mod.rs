@@ -39,7 +39,7 @@ pub(crate) struct Preview {
 impl Preview {
     pub(crate) fn new(form: Form, detail: Detail, outline: Outline) -> Rc<Self> {
         let markup = match form {
-            Form::Text => Some(Markup::Text),
+            Form::Text | Form::Html => Some(Markup::Text),
             Form::Markdown => Some(Markup::Markdown),
             Form::Json => None,
         };

@@ -39,7 +39,7 @@ fn troubles(before: &[Value], after: &[Value]) -> Vec<String> {
         let ailing = computed(&step.read["ailing"], &json!({"controllersBefore": before, "controllers": after}));
         let Action::Wait(wait) = step.action() else { panic!("a wait") };
         let verdict = outputs(&wait.until["available"], &Value::Null, &json!({"ailing": ailing})).remove(0);
-        verdict.as_array().into_iter().flatten().map(|reason| Data::from(reason).to_string()).collect()
+        verdict.as_array().into_iter().flatten().map(|reason| reason["message"].as_str().unwrap().into()).collect()
     })
 }
 
