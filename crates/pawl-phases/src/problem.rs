@@ -14,11 +14,13 @@ pub struct Problem {
     pub message: String,
     #[serde(skip)]
     snippet: Option<(String, usize)>,
+    #[serde(skip)]
+    pub(crate) is_warning: bool,
 }
 
 impl Problem {
     pub(crate) fn in_file(file: &str, message: impl ToString) -> Self {
-        Self { file: file.into(), line: None, message: message.to_string(), snippet: None }
+        Self { file: file.into(), line: None, message: message.to_string(), snippet: None, is_warning: false }
     }
 
     /// A fault at a line and column of `text`, both counted from 1.
@@ -31,13 +33,14 @@ impl Problem {
 
 impl fmt::Display for Problem {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (level, label) = if self.is_warning { (Level::WARNING, "warning") } else { (Level::ERROR, "error") };
         let (Some(line), Some((source, start))) = (self.line, &self.snippet) else {
-            return write!(f, "error: {}: {}", self.file, self.message);
+            return write!(f, "{label}: {}: {}", self.file, self.message);
         };
         let word = source[*start..].find(|c: char| !c.is_alphanumeric() && !"$_-".contains(c));
         let mark = AnnotationKind::Primary.span(*start..word.map_or(source.len(), |length| start + length));
         let snippet = Snippet::source(source).line_start(line).path(&self.file).annotation(mark);
-        f.write_str(&Renderer::plain().render(&[Level::ERROR.primary_title(&self.message).element(snippet)]))
+        f.write_str(&Renderer::plain().render(&[level.primary_title(&self.message).element(snippet)]))
     }
 }
 
@@ -58,5 +61,17 @@ pub fn unknown(what: &str, name: &str, known: impl IntoIterator<Item = impl AsRe
     match nearest(name, known) {
         Some(near) => format!("unknown {what} `{name}`; did you mean `{near}`?"),
         None => format!("unknown {what} `{name}`"),
+    }
+}
+
+/// Rewords each complaint about a variable that exists, but not yet. `captures` has each variable with its step.
+pub(crate) fn trace_early_uses(problems: &mut [Problem], captures: &[(&str, &str)]) {
+    for problem in problems {
+        let Some(rest) = problem.message.strip_prefix("unknown variable `$") else { continue };
+        if let Some((name, step)) = captures.iter().find(|(name, _)| rest.split('`').next() == Some(*name)) {
+            problem.message = format!(
+                "unknown variable `${name}` here: step `{step}` captures it, for the later steps of its own group"
+            );
+        }
     }
 }

@@ -8,7 +8,7 @@ use clap::{Parser, Subcommand};
 use pawl_engine::Reason;
 
 use crate::commands::which::Which;
-use crate::commands::{abort, images, job, order, plan, prune, run, status};
+use crate::commands::{abort, images, job, order, plan, prune, run, status, validate};
 use crate::context::GlobalOptions;
 use crate::output::{self, Line};
 use crate::recorded::Recorded;
@@ -74,10 +74,7 @@ pub(crate) enum Command {
     /// Remove the journals and histories of runs that have ended
     Prune(prune::Arguments),
     /// Check a folder of phases, offline
-    Validate {
-        /// A folder, or the name of a shipped pipeline
-        folder: String,
-    },
+    Validate(validate::Arguments),
     /// Print a Job that runs a pipeline, with its RBAC
     #[command(after_help = "Example:\n  pawl job rancher --image IMAGE --set chart=URL | kubectl apply -f -")]
     Job(Box<job::Arguments>),

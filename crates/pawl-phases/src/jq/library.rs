@@ -7,6 +7,7 @@ use jaq_core::load::parse::{BinaryOp, Def, Term};
 use jaq_core::load::{Arena, File, Loader};
 use jaq_core::ops::Cmp;
 
+use super::input::InputUses;
 use super::{Kind, Program, natives, syntax};
 use crate::problem::unknown;
 
@@ -29,12 +30,13 @@ pub(crate) struct Library<'s> {
     /// Each definition with the names that it calls.
     defs: Vec<(Def<&'s str>, Vec<&'s str>)>,
     by_name: HashMap<&'s str, Vec<usize>>,
+    input_uses: InputUses<'s>,
 }
 
 impl<'s> Library<'s> {
     /// jq's own functions.
     pub(crate) fn standard() -> Self {
-        let mut library = Self { defs: Vec::new(), by_name: HashMap::new() };
+        let mut library = Self { defs: Vec::new(), by_name: HashMap::new(), input_uses: InputUses::default() };
         let guarded = jaq_core::load::parse(natives::GUARDED_DEFINITIONS, |parser| parser.defs()).into_iter().flatten();
         for def in guarded.chain(jaq_core::defs()).chain(jaq_std::defs()).chain(jaq_json::defs()) {
             if !natives::REMOVED.contains(&def.name) {
@@ -46,6 +48,7 @@ impl<'s> Library<'s> {
 
     fn define(&mut self, mut def: Def<&'s str>) {
         let name = def.name;
+        self.input_uses.learn(&def);
         let calls = syntax::prepare(&mut def).names();
         self.by_name.entry(name).or_default().push(self.defs.len());
         self.defs.push((def, calls));
@@ -89,6 +92,7 @@ impl<'s> Library<'s> {
         variables: &[&str],
         inputs: &[&str],
     ) -> Result<Program, Vec<Mistake<'s>>> {
+        let reads_input = self.input_uses.takes_a_field(&body);
         let mut main = Def { name: MAIN, args: Vec::new(), body };
         let uses = syntax::prepare(&mut main);
         let defs = || self.needed(uses.names()).chain([main.clone()]);
@@ -115,6 +119,7 @@ impl<'s> Library<'s> {
                     variables,
                     inputs: uses.inputs.into_iter().map(Into::into).collect(),
                     sides: None,
+                    reads_input,
                 })
             }
             _ => Err(mistakes),

@@ -2,6 +2,7 @@
 
 mod cost;
 mod data;
+mod input;
 mod interpreter;
 mod library;
 mod limits;
@@ -36,6 +37,7 @@ pub struct Program {
     variables: Vec<String>,
     inputs: Vec<String>,
     sides: Option<Box<(Program, Program)>>,
+    reads_input: bool,
 }
 
 impl Program {
@@ -52,6 +54,11 @@ impl Program {
     /// Where the whole expression is `A == B`, its two sides: what is observed, and what is expected.
     pub fn sides(&self) -> Option<&(Program, Program)> {
         self.sides.as_deref()
+    }
+
+    /// Whether it takes a field or an entry of its input. Where that is hard to tell, the answer is no.
+    pub(crate) fn reads_input(&self) -> bool {
+        self.reads_input
     }
 
     /// Gives every output. Together they are at most 64 MiB.

@@ -8,7 +8,7 @@ use crate::jq::Library;
 use crate::model::{
     Action, Definition, Expr, IncludedFile, Name, Phase, Position, Read, Reads, Source, Step, Target, Template,
 };
-use crate::problem::{Problem, unknown};
+use crate::problem::{Problem, trace_early_uses, unknown};
 
 /// The variables that pawl itself sets, and that nothing may hide.
 const RESERVED: [&str; 4] = ["inputs", "run", "now", "item"];
@@ -28,6 +28,8 @@ pub(super) struct Checker<'a, 'p> {
     earlier_steps: Vec<&'a str>,
     /// What `repair` may name.
     repairs: Vec<&'a str>,
+    /// Every variable that a step captures, with that step's id.
+    captures: Vec<(&'a str, &'a str)>,
     in_preflight: bool,
 }
 
@@ -40,12 +42,12 @@ impl<'a, 'p> Checker<'a, 'p> {
         problems: &'p mut Vec<Problem>,
     ) -> Self {
         let scope = vec![("inputs", None), ("run", None), ("now", None)];
-        let (ids, earlier_steps, repairs) = Default::default();
-        Self { library, definition, files, file, problems, scope, ids, earlier_steps, repairs, in_preflight: false }
+        let (ids, earlier_steps, repairs, captures) = Default::default();
+        Self { library, definition, files, file, problems, scope, ids, earlier_steps, repairs, captures, in_preflight: false }
     }
 
-    /// Each phase comes with the index of its file.
-    pub(super) fn pipeline(mut self, phases: &'a [(usize, Phase)], causes: &'a Expr) {
+    /// Each phase comes with the index of its file. `typed` is an expression from the command line.
+    pub(super) fn pipeline(mut self, phases: &'a [(usize, Phase)], causes: &'a Expr, typed: Option<(&'a File, &'a Expr)>) {
         let (definition, main) = (self.definition, self.file);
         self.name(&definition.name);
         for (name, input) in &definition.inputs {
@@ -76,6 +78,11 @@ impl<'a, 'p> Checker<'a, 'p> {
         self.file = main;
         self.compile(definition.versions.iter().flat_map(Template::expressions));
         self.compile(journal.done_while.iter().chain(&definition.advice));
+        if let Some((file, expr)) = typed {
+            self.file = file;
+            self.compile([expr]);
+        }
+        trace_early_uses(self.problems, &self.captures);
     }
 
     fn steps_of_file(&mut self, content: &'a Phase, joins_phase: bool) {
@@ -199,6 +206,7 @@ impl<'a, 'p> Checker<'a, 'p> {
             Action::Capture(variables) => variables.iter().for_each(|(name, expr)| {
                 self.compile([expr]);
                 self.declare(name, None, expr.position);
+                self.captures.push((name, &step.id));
             }),
             _ => self.compile(action.expressions()),
         }

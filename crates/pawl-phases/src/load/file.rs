@@ -87,6 +87,11 @@ fn read(folder: &Path, path: &str) -> Result<String, String> {
 }
 
 impl File {
+    /// An expression that was typed on the command line, so that its faults are shown as those of a file are.
+    pub(super) fn typed(text: &str) -> Self {
+        Self { path: String::new(), shown: "expression".into(), text: text.trim().into(), own: true, moved: false }
+    }
+
     /// Whether both are the same file, however their paths are spelled.
     pub(super) fn is(&self, other: &Self) -> bool {
         self.own == other.own && Path::new(&self.shown) == Path::new(&other.shown)
@@ -94,6 +99,13 @@ impl File {
 
     pub(super) fn problem(&self, position: Position, message: impl ToString) -> Problem {
         Problem::at(&self.shown, &self.text, position, message)
+    }
+
+    /// Where a text first stands outside a comment. The start of the file must do if YAML has unquoted it.
+    pub(super) fn position_of(&self, text: &str) -> Position {
+        let mut lines = self.text.lines().enumerate().filter(|(_, line)| !line.trim_start().starts_with('#'));
+        let found = lines.find_map(|(index, line)| Some((index + 1, line[..line.find(text)?].chars().count() + 1)));
+        found.unwrap_or((1, 1))
     }
 
     /// Places a mistake in `jq`, an expression that stands at `start` or later in this file.
@@ -109,8 +121,18 @@ impl File {
         self.problem(found.unwrap_or(start), mistake.message)
     }
 
-    /// Parses the file. serde stops at the first fault, so each is noted and then mended or cut out, to find the next.
+    /// An invisible character may be the cause of a fault that makes no sense to its reader, so each is named too.
     pub(super) fn parse<T: DeserializeOwned>(&self, problems: &mut Vec<Problem>) -> Option<T> {
+        let known = problems.len();
+        let parsed = self.parse_past_faults(problems);
+        if problems.len() > known {
+            problems.extend(super::warnings::invisible_characters(self));
+        }
+        parsed
+    }
+
+    /// serde stops at the first fault, so each is noted and then mended or cut out, to find the next.
+    fn parse_past_faults<T: DeserializeOwned>(&self, problems: &mut Vec<Problem>) -> Option<T> {
         let mut lines: Vec<String> = self.text.split('\n').map(str::to_owned).collect();
         for _ in 0..MAX_PROBLEMS_IN_A_FILE {
             let error = match yaml::parse(&lines.join("\n")) {

@@ -5,6 +5,7 @@ mod file;
 mod reader;
 mod shape;
 mod splice;
+mod warnings;
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -14,7 +15,7 @@ use self::check::Checker;
 use self::file::{BUILTIN, File, Folder};
 use self::reader::Reader;
 use crate::jq::Library;
-use crate::model::{Definition, Expr, Include, Phase, Source, Step};
+use crate::model::{Definition, Expr, Include, Name, Phase, Source, Step};
 use crate::problem::{Problem, Problems};
 
 /// A loaded pipeline, with every expression compiled and every include replaced by its steps.
@@ -25,21 +26,31 @@ pub struct Pipeline {
     pub causes: Expr,
     /// The path and text of each file that came from the user's folder. A shipped pipeline has none.
     pub own_files: Vec<(String, String)>,
+    /// What does not keep it from running, but is probably a mistake.
+    pub warnings: Vec<Problem>,
 }
 
 impl Pipeline {
     /// Loads the shipped pipeline of this name, or else the folder at this path.
     pub fn load(name: &str) -> Result<Self, Problems> {
-        let folder = Folder::find(name).map_err(|problem| Problems(vec![problem]))?;
-        let mut problems = Vec::new();
-        let pipeline = Self::from_folder(&folder, &mut problems).filter(|_| problems.is_empty());
-        // A file that is included twice has its faults found twice.
-        let mut seen = HashSet::new();
-        problems.retain(|problem| seen.insert(problem.to_string()));
-        pipeline.ok_or(Problems(problems))
+        Self::load_with(name, None)
     }
 
-    fn from_folder(folder: &Folder, problems: &mut Vec<Problem>) -> Option<Self> {
+    /// Also compiles an expression that sees what the last step of the pipeline leaves in scope.
+    pub fn load_with_expression(name: &str, text: &str) -> Result<(Self, Expr), Problems> {
+        let file = File::typed(Expr::unwrapped(text).unwrap_or(text));
+        let expr = Expr::new(&file.text, (1, 1));
+        Ok((Self::load_with(name, Some((&file, &expr)))?, expr))
+    }
+
+    fn load_with(name: &str, typed: Option<(&File, &Expr)>) -> Result<Self, Problems> {
+        let folder = Folder::find(name).map_err(|problem| Problems(vec![problem]))?;
+        let mut problems = Vec::new();
+        let pipeline = Self::from_folder(&folder, typed, &mut problems).filter(|_| problems.is_empty());
+        pipeline.ok_or_else(|| Problems(without_repeats(problems)))
+    }
+
+    fn from_folder(folder: &Folder, typed: Option<(&File, &Expr)>, problems: &mut Vec<Problem>) -> Option<Self> {
         let main = folder.open("pipeline.yaml").map_err(|problem| problems.push(problem)).ok()?;
         let definition: Definition = main.parse(problems)?;
         let mut open = |paths: Vec<&str>| -> Vec<File> {
@@ -51,12 +62,15 @@ impl Pipeline {
         let mut reader = Reader::new(folder, problems);
         let mut phases: Vec<(usize, Phase)> = listed.into_iter().filter_map(|file| reader.phase(file)).collect();
         let files = reader.finish()?;
-        for index in 1..phases.len() {
-            if let [(_, before), (_, file)] = &mut phases[index - 1..=index]
-                && file.phase.is_empty()
-            {
-                (file.phase, file.preflight) = (before.phase.clone(), before.preflight);
+        let (mut found, mut before) = (Vec::new(), None::<(Name, bool)>);
+        for (file, content) in &mut phases {
+            if files[*file].own {
+                found.extend(warnings::of_listed_file(&files[*file], content, before.as_ref().map(|it| &*it.0)));
             }
+            if let Some(before) = before.filter(|_| content.phase.is_empty()) {
+                (content.phase, content.preflight) = before;
+            }
+            before = Some((content.phase.clone(), content.preflight));
         }
 
         let mut library = Library::standard();
@@ -65,7 +79,16 @@ impl Pipeline {
             problems.extend(mistakes.map(|mistake| file.mistake(&file.text, (1, 1), mistake)));
         }
         let causes = Expr::new("{complaints: [complaints], next: [depends_on]}", (1, 1));
-        Checker::new(library, &definition, &main, &files, problems).pipeline(&phases, &causes);
+        Checker::new(library, &definition, &main, &files, problems).pipeline(&phases, &causes, typed);
+
+        found.extend(warnings::null_inputs_of_definition(&main, &definition));
+        found.extend(phases.iter().flat_map(|(file, content)| warnings::null_inputs_of_phase(&files, *file, content)));
+        for file in files.iter().chain([&main]).filter(|file| file.own) {
+            found.extend(warnings::unfilled_expressions(file));
+            found.extend(warnings::invisible_characters(file));
+        }
+        found.iter_mut().for_each(|warning| warning.is_warning = true);
+        found.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
 
         let phases = phases.into_iter().map(|(_, phase)| splice::phase(phase)).collect();
         let mut own: Vec<File> = Vec::new();
@@ -75,7 +98,7 @@ impl Pipeline {
             }
         }
         let own_files = own.into_iter().map(|file| (file.path, file.text)).collect();
-        Some(Self { definition, phases, causes, own_files })
+        Some(Self { definition, phases, causes, own_files, warnings: without_repeats(found) })
     }
 
     /// The names of the pipelines in the binary.
@@ -107,6 +130,13 @@ impl Pipeline {
     pub fn source(&self, name: &str) -> Option<&Source> {
         self.definition.read.get(name).or_else(|| self.phases.iter().find_map(|phase| phase.read.get(name)))
     }
+}
+
+/// A file that is included twice has its faults found twice.
+fn without_repeats(mut problems: Vec<Problem>) -> Vec<Problem> {
+    let mut seen = HashSet::new();
+    problems.retain(|problem| seen.insert(problem.to_string()));
+    problems
 }
 
 /// Adds a step and all that it holds to `all`. Several steps share an include, whose repairs count once.

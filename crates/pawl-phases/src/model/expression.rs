@@ -48,11 +48,13 @@ pub struct Expr {
     text: String,
     pub(crate) position: Position,
     pub(crate) program: OnceCell<Program>,
+    /// It is a `${ … }` in a [`Template`].
+    pub(crate) is_in_template: bool,
 }
 
 impl Expr {
     pub(crate) fn new(text: &str, position: Position) -> Self {
-        Self { text: text.trim().into(), position, program: OnceCell::new() }
+        Self { text: text.trim().into(), position, program: OnceCell::new(), is_in_template: false }
     }
 
     pub fn text(&self) -> &str {
@@ -62,16 +64,17 @@ impl Expr {
     pub fn program(&self) -> &Program {
         self.program.get().expect("loading compiles every expression")
     }
-}
 
-fn unwrapped(text: &str) -> Option<&str> {
-    text.trim().strip_prefix("${")?.strip_suffix('}')
+    /// What stands inside a text that is wholly `${ … }`.
+    pub(crate) fn unwrapped(text: &str) -> Option<&str> {
+        text.trim().strip_prefix("${")?.strip_suffix('}')
+    }
 }
 
 impl<'de> Deserialize<'de> for Expr {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let (text, position): (String, _) = located(deserializer)?;
-        Ok(Self::new(unwrapped(&text).unwrap_or(&text), position))
+        Ok(Self::new(Self::unwrapped(&text).unwrap_or(&text), position))
     }
 }
 
@@ -130,7 +133,10 @@ fn find_holes(value: &Value, pointer: &str, position: Position, holes: &mut Vec<
     match value {
         Value::Array(items) => items.iter().enumerate().for_each(|(index, item)| under(&index.to_string(), item)),
         Value::Object(entries) => entries.iter().for_each(|(key, item)| under(key, item)),
-        Value::String(text) => holes.extend(unwrapped(text).map(|jq| (pointer.into(), Expr::new(jq, position)))),
+        Value::String(text) => {
+            let hole = |jq| (pointer.into(), Expr { is_in_template: true, ..Expr::new(jq, position) });
+            holes.extend(Expr::unwrapped(text).map(hole));
+        }
         _ => {}
     }
 }

@@ -10,7 +10,7 @@ pub(crate) mod prune;
 mod report;
 pub(crate) mod run;
 pub(crate) mod status;
-mod validate;
+pub(crate) mod validate;
 pub(crate) mod which;
 
 use anyhow::ensure;
@@ -58,7 +58,7 @@ async fn dispatch(command: &Command, context: &Context) -> anyhow::Result<()> {
         Command::Abort(arguments) => abort::run(arguments, context).await,
         Command::Report(which) => report::run(which, context).await,
         Command::Prune(arguments) => prune::run(arguments, context).await,
-        Command::Validate { folder } => validate::run(folder, context),
+        Command::Validate(arguments) => validate::run(arguments, context),
         Command::Job(arguments) => job::run(arguments, context),
         Command::Images(command) => images::run(command, context).await,
         Command::Completions { shell } => {

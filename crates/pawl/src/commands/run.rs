@@ -89,6 +89,9 @@ impl Selection {
     pub(super) fn load(&self, verb: &'static str, flags: &[Flag], context: &Context) -> anyhow::Result<Loaded> {
         let is_preview = verb != "run";
         let pipeline = Pipeline::load(&self.pipeline)?;
+        for warning in &pipeline.warnings {
+            tracing::warn!("{}:{}: {}", warning.file, warning.line.unwrap_or(1), warning.message);
+        }
         let given = self.inputs.read()?;
         let inputs = Inputs::resolve(&pipeline, &given.0, |name| std::env::var(name).ok(), is_preview)?;
         self.validate(&pipeline)?;

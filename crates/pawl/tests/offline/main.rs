@@ -51,6 +51,17 @@ fn a_bad_phase_is_shown_with_its_file_line_and_text_before_any_cluster_is_sought
 }
 
 #[test]
+fn a_warning_is_shown_where_it_lies_and_fails_only_under_strict() {
+    let folder = folder("", "phase: one\nsteps:\n  - id: a\n    approve: {message: 'at ${ $now }'}\n");
+    let path = folder.path().to_str().unwrap();
+    let (code, result, log) = pawl(&["validate", path]);
+    assert!(code == 0 && result.contains("a is valid."), "{log}");
+    assert!(log.contains("warning: `${ $now }` is not replaced") && log.contains("one.yaml:4:28"), "{log}");
+    let (code, result, _) = pawl(&["validate", path, "--strict", "-o", "json"]);
+    assert_eq!((code, &serde_json::from_str::<Value>(&result).unwrap()["warnings"][0]["line"]), (2, &json!(4)));
+}
+
+#[test]
 fn bad_usage_exits_2_and_names_the_cause() {
     for (arguments, part) in [
         ("run harvester", "input upgrade (HARVESTER_UPGRADE_NAME) is required"),

@@ -2,6 +2,7 @@ mod groups;
 mod includes;
 mod released;
 mod shipped;
+mod warnings;
 
 use super::*;
 
