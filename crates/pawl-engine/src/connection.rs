@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::cluster::{Cluster, Overlay};
+use crate::cluster::{Cluster, ClusterFiles, Overlay};
 use crate::event::Event;
 use crate::programs::{ProcessGroups, Programs};
 use crate::reporter::Reporter;
@@ -38,6 +38,23 @@ impl Connection {
     pub fn new(config: kube::Config, settings: Settings, listener: impl Fn(Event) + 'static) -> anyhow::Result<Self> {
         let launcher = ProcessGroups::new(&config, settings.kubeconfig.as_deref(), settings.context.as_deref());
         Ok(Self::of(Cluster::new(config)?, Programs::new(launcher), settings, listener))
+    }
+
+    /// To a cluster that is read from files. It serves for previews, and for looking at runs.
+    pub fn of_files(files: ClusterFiles, listener: impl Fn(Event) + 'static) -> Self {
+        let settings = Settings {
+            holder: String::new(),
+            takeover_after: Duration::ZERO,
+            max_wait: None,
+            kubeconfig: None,
+            context: None,
+        };
+        Self::of(Cluster::of_files(files), Programs::new(ProcessGroups::default()), settings, listener)
+    }
+
+    /// The present or, for a cluster from files, the time that they show.
+    pub fn now(&self) -> jiff::Timestamp {
+        self.cluster.files().and_then(ClusterFiles::taken_at).unwrap_or_else(jiff::Timestamp::now)
     }
 
     pub(crate) fn of(

@@ -4,6 +4,8 @@
 //!
 //! The modules are layers, from the top down. Each imports only from those after it, and a test holds that.
 
+mod offline;
+
 mod operator;
 
 mod run;
@@ -41,9 +43,11 @@ mod stop;
 #[cfg(test)]
 mod simulation;
 
+pub use cluster::ClusterFiles;
 pub use connection::{Connection, Link, Settings};
 pub use event::{CheckResult, Diagnosis, Event, Finding, Progress, Summary, Tried, Verb, Versions};
 pub use journal::{Entry, Happening, State, StepState};
+pub use offline::{Scene, snapshot};
 pub use operator::{Operator, Order, Receipt, RunHistory, RunStatus, StepStatus};
 pub use run::{Options, Runner, check, plan, run};
 pub use sources::Inputs;

@@ -111,6 +111,7 @@ impl Retries<'_> {
 
     /// Pauses if the error may pass, and stops if it will not.
     pub(crate) async fn after(&mut self, error: &ApiError) -> Result<()> {
+        error.stop_of_files().map_or(Ok(()), Err)?;
         if !error.may_pass() {
             return Err(Reason::Failed.because(format!("{}: {error}", self.object)));
         }

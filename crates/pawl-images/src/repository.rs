@@ -51,6 +51,11 @@ impl Repository {
         }
     }
 
+    /// Whether it can be read without the network.
+    pub fn is_on_disk(&self) -> bool {
+        matches!(self.0, Place::Disk(_))
+    }
+
     /// Reads a UTF-8 file of at most 1 MiB, in one attempt of at most 30 s. An empty `path` is the location itself.
     pub async fn read(&self, path: &str) -> Result<String, Error> {
         let file = self.join(path);

@@ -8,7 +8,7 @@ use clap::{Parser, Subcommand};
 use pawl_engine::Reason;
 
 use crate::commands::which::Which;
-use crate::commands::{abort, images, job, order, plan, prune, run, status, validate};
+use crate::commands::{abort, eval, images, job, order, plan, prune, run, snapshot, status, test, validate};
 use crate::context::GlobalOptions;
 use crate::output::{self, Line};
 use crate::recorded::Recorded;
@@ -75,6 +75,19 @@ pub(crate) enum Command {
     Prune(prune::Arguments),
     /// Check a folder of phases, offline
     Validate(validate::Arguments),
+    /// Run a pipeline's tests, offline
+    Test(test::Arguments),
+    /// Write a small pipeline with a test, to start from
+    Init {
+        /// A folder that is empty, or does not exist
+        folder: std::path::PathBuf,
+    },
+    /// Print the result of a jq expression, with a pipeline's sources, functions and inputs
+    #[command(after_help = "Example:\n  pawl eval harvester '$nodes[] | select(.trouble)'")]
+    Eval(eval::Arguments),
+    /// Print what a pipeline reads of the cluster, without its secrets, for --from
+    #[command(after_help = "Example:\n  pawl snapshot harvester --set repository=/mnt/iso > snapshot.json")]
+    Snapshot(snapshot::Arguments),
     /// Print a Job that runs a pipeline, with its RBAC
     #[command(after_help = "Example:\n  pawl job rancher --image IMAGE --set chart=URL | kubectl apply -f -")]
     Job(Box<job::Arguments>),
@@ -127,6 +140,16 @@ impl Command {
             Self::Plan(_) | Self::Check(_) => true,
             Self::Run(run) => run.dry_run,
             Self::Abort(abort) => abort.dry_run,
+            _ => false,
+        }
+    }
+
+    /// Whether it only looks at the cluster, and only once.
+    pub(crate) fn can_use_files(&self) -> bool {
+        match self {
+            Self::Plan(_) | Self::Check(_) | Self::Eval(_) | Self::Report(_) => true,
+            Self::Run(run) => run.dry_run,
+            Self::Status(status) => !status.follows(),
             _ => false,
         }
     }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Context as _;
-use pawl_engine::{Event, Link, Settings};
+use pawl_engine::{ClusterFiles, Event, Link, Settings};
 use pawl_phases::model::duration;
 
 use crate::connection::{self, Connection};
@@ -22,6 +22,9 @@ pub(crate) struct GlobalOptions {
     /// The kubeconfig context
     #[arg(long, global = true, value_name = "NAME")]
     pub(crate) context: Option<String>,
+    /// Read the cluster from a snapshot, a support bundle, or files of YAML. For check, plan, status, report and eval
+    #[arg(long, global = true, value_name = "PATH")]
+    pub(crate) from: Vec<PathBuf>,
     /// The form of the results. Markdown is for plans, checks and reports, and HTML for reports
     #[arg(long, short, global = true, value_name = "FORM", default_value = "text")]
     pub(crate) output: Form,
@@ -82,7 +85,20 @@ impl Context {
         kube::Client::try_from(self.config().await?).map_err(|error| connection::about_client(error.into()))
     }
 
+    /// To the files of `--from`. If there are none, all of the cluster is unknown.
+    pub(crate) fn link_to_files(&self, listener: impl Fn(Event) + 'static) -> anyhow::Result<Link> {
+        let files = ClusterFiles::open(&self.options.from)?;
+        let taken = files.taken_at().map(|time| format!(", taken at {}", time.strftime("%FT%TZ"))).unwrap_or_default();
+        for path in &self.options.from {
+            output::log::always(tracing::Level::INFO, &format!("using {}{taken}", path.display()).into());
+        }
+        Ok(Link::of_files(files, listener))
+    }
+
     pub(crate) async fn link(&self, listener: impl Fn(Event) + 'static) -> anyhow::Result<Link> {
+        if !self.options.from.is_empty() {
+            return self.link_to_files(listener);
+        }
         // In a pod, HOSTNAME is the pod's name.
         let host =
             std::env::var("HOSTNAME").unwrap_or_else(|_| rustix::system::uname().nodename().to_string_lossy().into());

@@ -12,5 +12,6 @@ mod plan;
 mod prerequisites;
 mod rancher;
 mod report;
+mod snapshot;
 mod starting_over;
 mod webhooks;

@@ -66,7 +66,7 @@ impl fmt::Display for Address {
 }
 
 /// The objects of one resource that match some selectors.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct Selection {
     pub(crate) resource: String,
     pub(crate) namespace: Option<String>,

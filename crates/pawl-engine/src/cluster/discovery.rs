@@ -21,6 +21,8 @@ const FRESH: Duration = Duration::from_secs(1);
 pub(super) type Documents = HashMap<String, (Value, Instant)>;
 
 /// A resource at a version that is served.
+#[derive(Clone, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(crate) struct Served {
     pub(crate) api_version: String,
     pub(crate) kind: String,
@@ -91,8 +93,15 @@ fn unfold(aggregated: &Value) -> Vec<(String, Value)> {
 
 impl Cluster {
     pub(crate) async fn served(&self, resource: &str, version: Option<&str>) -> Result<Option<Served>, ApiError> {
+        if let Some(files) = self.files() {
+            return files.served(resource);
+        }
         let (plural, group) = split(resource);
-        self.discover(group, version, |found| found.name == plural).await
+        let served = self.discover(group, version, |found| found.name == plural).await?;
+        if version.is_none() {
+            self.note_answer(|contents| _ = contents.kinds.insert(resource.into(), served.clone()));
+        }
+        Ok(served)
     }
 
     pub(crate) async fn served_kind(
@@ -101,6 +110,9 @@ impl Cluster {
         version: Option<&str>,
         kind: &str,
     ) -> Result<Option<Served>, ApiError> {
+        if let Some(files) = self.files() {
+            return files.served_kind(group, version, kind);
+        }
         self.discover(group, version, |found| found.kind == kind && !found.name.contains('/')).await
     }
 
@@ -141,7 +153,11 @@ impl Cluster {
                 let list: APIResourceList = self.document(&root(&api_version), max_age).await?;
                 if let Some(found) = list.resources.into_iter().find(&wanted) {
                     let resource = full_name(&found.name, group);
-                    return Ok(Some(Served { api_version, kind: found.kind, resource, namespaced: found.namespaced }));
+                    let served = Served { api_version, kind: found.kind, resource, namespaced: found.namespaced };
+                    self.note_answer(|contents| {
+                        _ = contents.kinds.entry(served.resource.clone()).or_insert(Some(served.clone()))
+                    });
+                    return Ok(Some(served));
                 }
             }
         }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use crate::stop::{Reason, Stop};
+
 /// In bytes. It leaves room for the longest name and for a webhook's URL.
 const LONGEST_QUOTE: usize = 300;
 
@@ -17,11 +19,19 @@ pub(crate) struct ApiError {
     pub(crate) retry_after: Duration,
     /// The name of the object that the answer is about. With one, its kind is served at this version.
     object: Option<String>,
+    /// It comes from a cluster that is read from files, and is what the work stops for.
+    of_files: Option<Reason>,
 }
 
 impl ApiError {
     pub(crate) fn unanswered(error: impl Into<anyhow::Error>) -> Self {
-        Self { code: None, message: format!("{:#}", error.into()), retry_after: Duration::ZERO, object: None }
+        Self {
+            code: None,
+            message: format!("{:#}", error.into()),
+            retry_after: Duration::ZERO,
+            object: None,
+            of_files: None,
+        }
     }
 
     /// From an error reply, which a proxy or an unknown path gives as plain text rather than as a Status.
@@ -29,7 +39,21 @@ impl ApiError {
         let status: Value = serde_json::from_slice(body).unwrap_or_default();
         let message = status["message"].as_str().map_or_else(|| String::from_utf8_lossy(body), Into::into);
         let object = status["details"]["name"].as_str().map(Into::into);
-        Self { code: Some(code), message: without_documents(message.trim()), retry_after, object }
+        Self { code: Some(code), message: without_documents(message.trim()), retry_after, object, of_files: None }
+    }
+
+    /// The files that stand for the cluster do not have the answer.
+    pub(super) fn unknown(why: impl ToString) -> Self {
+        Self { of_files: Some(Reason::Unknown), ..Self::unanswered(anyhow::Error::msg(why.to_string())) }
+    }
+
+    /// One of those files cannot be read.
+    pub(super) fn damaged(why: anyhow::Error) -> Self {
+        Self { of_files: Some(Reason::BadInput), ..Self::unanswered(why) }
+    }
+
+    pub(crate) fn stop_of_files(&self) -> Option<Stop> {
+        self.of_files.map(|reason| reason.because(&self.message))
     }
 
     pub(crate) fn is(&self, code: u16) -> bool {
@@ -43,6 +67,7 @@ impl ApiError {
 
     pub(crate) fn may_pass(&self) -> bool {
         match self.code {
+            None if self.of_files.is_some() => false,
             None => !self.message.contains("invalid peer certificate"),
             // An admission webhook chooses its own code, and its no is final unless it says that the object is busy.
             Some(_) if self.denied() => self.message.contains("in progress"),
@@ -77,7 +102,7 @@ impl ApiError {
     }
 
     pub(crate) fn dry_run_unsupported(&self) -> bool {
-        self.is(400) && self.message.contains("does not support dry run")
+        self.of_files.is_some() || self.is(400) && self.message.contains("does not support dry run")
     }
 
     /// An admission webhook said no.
@@ -90,6 +115,7 @@ impl fmt::Display for ApiError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self.code {
             Some(code) => write!(f, "the API server answered {code}: {}", self.message),
+            None if self.of_files.is_some() => f.write_str(&self.message),
             None => write!(f, "no answer from the API server: {}", self.message),
         }
     }

@@ -5,9 +5,11 @@
 mod address;
 mod discovery;
 mod error;
+mod files;
 mod json;
 mod overlay;
 mod read;
+mod recording;
 
 use std::cell::{Cell, RefCell};
 use std::time::Duration;
@@ -22,6 +24,8 @@ use tokio::time::{Instant, timeout};
 pub(crate) use self::address::{Address, Selection, reference};
 pub(crate) use self::discovery::{Served, split};
 pub(crate) use self::error::ApiError;
+pub use self::files::ClusterFiles;
+pub(crate) use self::files::{Contents, StandIns};
 pub(crate) use self::json::{laid_over, merge_patch, same};
 pub(crate) use self::overlay::Overlay;
 pub(crate) use self::read::{Listing, Update};
@@ -55,8 +59,15 @@ pub(crate) enum Request {
     },
 }
 
+enum Backend {
+    Server(kube::Client),
+    Files(Box<ClusterFiles>),
+}
+
 pub(crate) struct Cluster {
-    client: kube::Client,
+    backend: Backend,
+    /// What the server has answered, while a snapshot is being taken.
+    recording: RefCell<Option<Contents>>,
     pub(crate) url: String,
     discovered: RefCell<discovery::Documents>,
     broken_at: Cell<Option<Instant>>,
@@ -72,7 +83,26 @@ impl Cluster {
     }
 
     pub(crate) fn with_client(client: kube::Client, url: String) -> Self {
-        Self { client, url, discovered: RefCell::default(), broken_at: Cell::default() }
+        Self::of(Backend::Server(client), url)
+    }
+
+    pub(crate) fn of_files(files: ClusterFiles) -> Self {
+        let url = files.server();
+        Self::of(Backend::Files(files.into()), url)
+    }
+
+    fn of(backend: Backend, url: String) -> Self {
+        Self { backend, recording: RefCell::default(), url, discovered: RefCell::default(), broken_at: Cell::default() }
+    }
+
+    /// The files that stand for the cluster, if it is not a real one. Nothing may then use the network.
+    pub(crate) fn files(&self) -> Option<&ClusterFiles> {
+        if let Backend::Files(files) = &self.backend { Some(files) } else { None }
+    }
+
+    /// `None` unless the cluster is that of a test.
+    pub(crate) fn stand_ins(&self) -> Option<&StandIns> {
+        self.files()?.stand_ins.as_ref()
     }
 
     /// Changes the cluster. Only the journal's `Permit` calls this, once the intent has been stored.
@@ -93,9 +123,15 @@ impl Cluster {
 
     /// Whether the caller may do what these `ResourceAttributes` describe.
     pub(crate) async fn may(&self, attributes: Value) -> Result<bool, ApiError> {
+        if let Some(files) = self.files() {
+            return files.may(&attributes);
+        }
         let review = serde_json::json!({"spec": {"resourceAttributes": attributes}});
         let path = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews";
-        Ok(self.call(Method::POST, path, Some(("application/json", review))).await?["status"]["allowed"] == true)
+        let allowed =
+            self.call(Method::POST, path, Some(("application/json", review))).await?["status"]["allowed"] == true;
+        self.note_answer(|contents| _ = contents.reviews.insert(attributes.to_string(), allowed));
+        Ok(allowed)
     }
 
     /// The caller's name, as the API server knows it.
@@ -183,6 +219,9 @@ impl Cluster {
     /// Sends a request, and gives the reply if it is not an error.
     #[expect(clippy::disallowed_methods, reason = "the one place from which requests leave")]
     async fn open(&self, method: Method, path: &str, body: Option<(&str, Value)>) -> Result<Response<Body>, ApiError> {
+        let Backend::Server(client) = &self.backend else {
+            return Err(ApiError::unknown("the cluster is read from files"));
+        };
         // Without the object's name or the query, which a pipeline may have made out of a secret.
         tracing::debug!(
             "{method} {}",
@@ -196,7 +235,7 @@ impl Cluster {
             }
             None => request.body(Body::empty()),
         };
-        let reply = self.client.send(request.map_err(ApiError::unanswered)?).await.map_err(|error| {
+        let reply = client.send(request.map_err(ApiError::unanswered)?).await.map_err(|error| {
             self.broken_at.set(Some(Instant::now()));
             ApiError::unanswered(anyhow::anyhow!("{}: {}", self.url, anyhow::Error::from(error).root_cause()))
         })?;

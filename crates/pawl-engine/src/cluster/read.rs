@@ -35,15 +35,20 @@ fn list_path(served: &Served, selection: &Selection) -> String {
 impl Cluster {
     /// `None` means that the server said so: the object, or its whole kind, does not exist.
     pub(crate) async fn get(&self, target: &Address) -> Result<Option<Value>, ApiError> {
+        if let Some(files) = self.files() {
+            return Ok(files.list(&target.selection())?.and_then(|mut found| found.pop()));
+        }
         let Some(served) = self.served(&target.resource, target.version.as_deref()).await? else { return Ok(None) };
         if served.namespaced && target.namespace.is_none() {
             return Err(ApiError::answered(400, b"this resource needs a namespace", Duration::ZERO));
         }
         let path = format!("{}/{}", served.path(target.namespace.as_deref()), encode(&target.name));
-        match self.fetch(&path).await.inspect_err(|error| self.note(error)) {
-            Err(error) if error.is(404) && !error.unserved() => Ok(None),
-            other => other.map(Some),
-        }
+        let found = match self.fetch(&path).await.inspect_err(|error| self.note(error)) {
+            Err(error) if error.is(404) && !error.unserved() => None,
+            other => Some(other?),
+        };
+        self.note_objects(&served, found.as_ref(), Some(&target.selection()));
+        Ok(found)
     }
 
     /// Hands each object to `take`, a page at a time. `None` means that the kind is not served.
@@ -52,6 +57,10 @@ impl Cluster {
         selection: &Selection,
         mut take: impl FnMut(Value),
     ) -> Result<Option<Listing>, ApiError> {
+        if let Some(files) = self.files() {
+            let listing = Listing { path: String::new(), resource_version: String::new() };
+            return Ok(files.list(selection)?.map(|objects| objects.into_iter().for_each(take)).and(Some(listing)));
+        }
         let Some(served) = self.served(&selection.resource, None).await? else { return Ok(None) };
         let path = list_path(&served, selection);
         let mut next = String::new();
@@ -64,11 +73,13 @@ impl Cluster {
                 // The items of a list of built-in objects lack both.
                 object["apiVersion"] = served.api_version.as_str().into();
                 object["kind"] = served.kind.as_str().into();
+                self.note_objects(&served, Some(&object), None);
                 take(object);
             }
             let text = |field: &str| page["metadata"][field].as_str().unwrap_or_default().to_owned();
             next = text("continue");
             if next.is_empty() {
+                self.note_objects(&served, None, Some(selection));
                 return Ok(Some(Listing { path, resource_version: text("resourceVersion") }));
             }
         }

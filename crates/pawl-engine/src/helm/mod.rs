@@ -3,6 +3,7 @@
 mod cli;
 mod manifest;
 mod release;
+mod stored;
 
 pub(crate) use self::cli::{Answer, Chart, Complaint, HelmCli, Rendered, Upgrade};
 pub(crate) use self::manifest::{ObjectChange, Refusal, compare};

@@ -78,7 +78,7 @@ impl Revision {
     /// How a view keeps a release's Secrets.
     const SHAPE: Shape<'static> = Shape::Decoded("revision", |secret| Ok(json!(Self::decode(secret)?)));
 
-    fn decode(secret: &Value) -> anyhow::Result<Self> {
+    pub(crate) fn decode(secret: &Value) -> anyhow::Result<Self> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct Chart {

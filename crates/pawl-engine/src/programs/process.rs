@@ -22,6 +22,7 @@ const GRACE: Duration = Duration::from_secs(10);
 /// How long the pipes are read after the program's end. Only a process that has left the group can hold them open.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
+#[derive(Default)]
 pub(crate) struct ProcessGroups {
     kubeconfig: Option<String>,
 }

@@ -1,6 +1,7 @@
 //! A pipeline applied to a cluster. `phases` is all that a run does, and `holding` is how it survives.
 
 mod ending;
+mod evaluation;
 mod guard;
 mod holding;
 mod identity;
@@ -11,6 +12,8 @@ mod preview;
 mod start;
 
 use pawl_phases::Pipeline;
+use pawl_phases::model::Expr;
+use serde_json::Value;
 
 pub(crate) use self::ending::{let_go, restore};
 pub use self::options::Options;
@@ -74,6 +77,11 @@ impl<'a> Runner<'a> {
     ) -> Result<()> {
         phases.into_iter().try_for_each(|phase| options::ensure_phase(pipeline, phase))?;
         steps.into_iter().try_for_each(|step| options::ensure_step(pipeline, &StepPath::parse(step)))
+    }
+
+    /// The outputs, masked, of an expression from [`Pipeline::load_with_expression`].
+    pub async fn evaluate(&self, expr: &Expr) -> Result<Vec<Value>> {
+        self.connection.masked(evaluation::evaluate(self, expr).await)
     }
 
     fn validate(&self) -> Result<()> {

@@ -76,8 +76,12 @@ async fn take_given_orders(runner: &Runner<'_>, scope: &mut Scope<'_, '_>) -> Re
     let (ledger, pipeline) = (scope.ledger(), scope.sources.pipeline);
     let mut skips: Vec<_> = runner.options.skip_checks.iter().map(|id| (id.clone(), "--skip-check")).collect();
     if let Some(expr) = pipeline.definition.skip_checks.as_ref().filter(|_| !ledger.read().committed) {
-        let ids: Vec<String> = serde_json::from_value(scope.value(expr).await?)
-            .map_err(|_| Reason::BadInput.because("skipChecks must give a list of ids"))?;
+        let ids = match scope.value(expr).await {
+            Err(stop) if stop.reason == Reason::Unknown => serde_json::json!([]),
+            ids => ids?,
+        };
+        let ids: Vec<String> =
+            serde_json::from_value(ids).map_err(|_| Reason::BadInput.because("skipChecks must give a list of ids"))?;
         skips.extend(ids.into_iter().map(|id| (id, "the pipeline's skipChecks")));
     }
     let mut instructions = runner.steering.acceptances.clone();

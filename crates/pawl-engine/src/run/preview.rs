@@ -15,7 +15,7 @@ use crate::steps::Mode;
 use crate::stop::{Reason, Result};
 
 /// How long a request is retried. Someone is watching a plan, so it gives up soon.
-const LIMIT: Duration = Duration::from_secs(10);
+pub(super) const LIMIT: Duration = Duration::from_secs(10);
 
 pub(super) async fn preview(runner: &Runner<'_>, extent: Extent) -> Result<()> {
     let Runner { connection, pipeline, inputs, .. } = *runner;
@@ -49,7 +49,13 @@ async fn load_journal(runner: &Runner<'_>, sources: &Sources<'_>) -> Result<Opti
     let Some(identity) = identity else { return Ok(None) };
     let address = JournalMap::address_for(&identity, &sources.pipeline.definition.journal.namespace);
     ledger.load(Journal::new(identity.clone()));
-    let Some(map) = retry.get(&address).await?.filter(|_| !runner.options.new) else { return Ok(None) };
+    let map = retry.get(&address).await.or_else(|stop| {
+        let message = format!("the plan starts from the top, since {}", stop.cause);
+        (stop.reason == Reason::Unknown).then_some(()).ok_or(stop)?;
+        sources.connection.reporter.emit(Event::Warning { step: "journal".into(), message });
+        Ok(None)
+    })?;
+    let Some(map) = map.filter(|_| !runner.options.new) else { return Ok(None) };
     match start::from_stored(sources, &identity, JournalMap(map), false).await? {
         Start::AlreadyDone(summary) => return Ok(Some(summary)),
         Start::From { journal, map, .. } => {

@@ -38,6 +38,13 @@ pub(crate) async fn release_address<'a>(
 
 pub(crate) async fn chart<'a>(scope: &mut Scope<'a, '_>, chart: &'a model::Chart) -> Result<Chart> {
     let key = (scope.text(&chart.reference).await?, scope.maybe_text(chart.version.as_ref()).await?);
+    let cluster = &scope.connection().cluster;
+    if let Some(metadata) = cluster.stand_ins().and_then(|stand_ins| stand_ins.charts.get(&key.0)) {
+        return Ok(Chart { reference: key.0, metadata: metadata.clone() });
+    }
+    if cluster.files().is_some() && !std::path::Path::new(&key.0).exists() {
+        return Err(Reason::Unknown.because("it needs the chart as a file or a folder"));
+    }
     let charts = &scope.sources.charts;
     if !charts.borrow().contains_key(&key) {
         let (cli, (reference, version)) = (helm_cli(scope, chart.binary.as_ref()).await?, &key);
@@ -68,6 +75,9 @@ pub(crate) async fn rehearse(
     upgrade: &Upgrade<'_>,
     release: &Release,
 ) -> Result<Rehearsal> {
+    if scope.connection().cluster.files().is_some() {
+        return Err(Reason::Unknown.because("Helm needs an API server to render the chart"));
+    }
     let mut retries = scope.retry.begin(upgrade.release);
     let rendered = loop {
         match cli.render(upgrade).await.map_err(|error| cannot_start(scope, cli, &error))? {

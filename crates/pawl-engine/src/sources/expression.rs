@@ -22,6 +22,7 @@ impl Bound<'_> {
         outputs.and_then(|all| all.iter().map(Data::json).collect()).map_err(|error| match error {
             RunError::Raised(message) => self.fault.because(message),
             RunError::Failed(message) => self.complaint(&message),
+            RunError::Withheld => Reason::Unknown.because(RunError::Withheld),
             RunError::Interrupted => Reason::Interrupted.because("interrupted by a signal"),
         })
     }

@@ -105,6 +105,9 @@ pub(super) async fn missing_images<'a>(scope: &mut Scope<'a, '_>, query: &'a Ima
 
 /// The path of the folder with an extract step's files. It is filled once for each process.
 pub(crate) async fn extract<'a>(scope: &mut Scope<'a, '_>, extract: &'a Extract) -> Result<String> {
+    if let Some(stand_in) = scope.connection().cluster.stand_ins().and_then(|it| it.sources.get(&extract.into)) {
+        return Ok(super::line(stand_in));
+    }
     let (folders, variable) = (&scope.sources.folders, scope.frame.group_path().child(&extract.into));
     if !folders.borrow().contains_key(&variable) {
         let folder = tempfile::Builder::new().prefix("pawl-").tempdir();
@@ -146,6 +149,9 @@ async fn fetch<T>(
     repository: &Repository,
     mut attempt: impl AsyncFnMut() -> std::result::Result<T, pawl_images::Error>,
 ) -> Result<T> {
+    if scope.connection().cluster.files().is_some() && !repository.is_on_disk() {
+        return Err(Reason::Unknown.because(format!("it needs the network, to read {repository}")));
+    }
     let mut retries = retry.begin(format!("repository {repository}"));
     loop {
         match attempt().await {

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use jiff::Timestamp;
 use pawl_phases::jq::Data;
 use pawl_phases::model::{self, Expr, Read, Target, Template};
 use serde_json::{Value, json};
@@ -117,7 +116,12 @@ impl<'a, 'v> Scope<'a, 'v> {
 
     async fn resolve(&mut self, name: &str, meaning: Option<Meaning<'a>>) -> Result<Data> {
         let value = match meaning {
-            Some(Meaning::Source(declared)) => return self.read(&declared).await,
+            Some(Meaning::Source(declared)) => {
+                match self.connection().cluster.stand_ins().and_then(|it| it.sources.get(name)) {
+                    Some(stand_in) => stand_in.clone(),
+                    None => return self.read(&declared).await,
+                }
+            }
             Some(Meaning::Captured(key)) => return self.captured(name, &key),
             Some(Meaning::Argument(template, frame)) => {
                 self.within(&frame, async |it| it.render(template).await).await?
@@ -141,7 +145,7 @@ impl<'a, 'v> Scope<'a, 'v> {
             None => match name {
                 "inputs" => self.sources.inputs.values.clone(),
                 "run" => self.description_of_the_run(),
-                "now" => json!(Timestamp::now().strftime("%FT%TZ").to_string()),
+                "now" => json!(self.connection().now().strftime("%FT%TZ").to_string()),
                 _ => Value::Null,
             },
         };

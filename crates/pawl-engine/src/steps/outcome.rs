@@ -87,13 +87,10 @@ pub(super) fn excuse(context: &StepContext, stop: Stop) -> Result<Outcome> {
 /// In a plan: says that the step's effect is unknown, and makes what depends on it unknown too.
 fn mark_unknown(context: &StepContext, reason: &str) {
     let (scope, connection) = (&context.scope, context.scope.connection());
-    let variables: Vec<&String> = match context.step.action() {
-        Action::Capture(variables) => variables.keys().collect(),
-        Action::Extract(extract) => vec![&extract.into],
-        Action::Check(_) => return check::announce_unjudged(context, CheckResult::Unknown, reason),
-        _ => Vec::new(),
-    };
-    for variable in variables.into_iter().map(|name| scope.frame.group_path().child(name)) {
+    if let Action::Check(_) = context.step.action() {
+        return check::announce_unjudged(context, CheckResult::Unknown, reason);
+    }
+    for variable in context.step.action().variables().into_iter().map(|name| scope.frame.group_path().child(name)) {
         if !scope.ledger().read().captured.contains_key(&variable) {
             scope.sources.mark_unknown(variable, reason);
         }

@@ -18,6 +18,9 @@ const DEFAULT_SOFT_LIMIT: Duration = Duration::from_mins(5);
 
 pub(super) async fn wait<'a>(context: &mut StepContext<'a, '_>, condition: Condition<'a>) -> Result<()> {
     let StepContext { step, path, scope, mode, gate, others, .. } = context;
+    if scope.connection().cluster.stand_ins().is_some() {
+        condition.judge_once(scope).await?;
+    }
     let description = condition.describe(scope).await?;
     if mode.only_says(scope, description) {
         return Ok(());

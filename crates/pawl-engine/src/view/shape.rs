@@ -50,8 +50,11 @@ impl<'a> Shape<'a> {
                 masker.learn_object(&object);
                 let outputs = expr.program().run(&Data::from(&object), Vec::new());
                 let kept = outputs.and_then(|all| all.first().map(Data::json).transpose()).map_err(|error| {
-                    let reason =
-                        if matches!(error, RunError::Interrupted) { Reason::Interrupted } else { Reason::Failed };
+                    let reason = match error {
+                        RunError::Interrupted => Reason::Interrupted,
+                        RunError::Withheld => Reason::Unknown,
+                        _ => Reason::Failed,
+                    };
                     reason.because(about(&error))
                 })?;
                 if VALUES_FIELDS.iter().any(|field| object["spec"].get(field).is_some()) {

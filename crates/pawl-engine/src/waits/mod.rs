@@ -88,6 +88,19 @@ impl<'a> Condition<'a> {
         })
     }
 
+    /// For a test of a pipeline: judges the clauses once, and emits the diagnosis unless they hold.
+    pub(crate) async fn judge_once(&self, scope: &mut Scope<'a, '_>) -> Result<()> {
+        let Self::Clauses(_) = self else { return Ok(()) };
+        let diagnosis = match self.judge(scope).await {
+            Ok(Verdict::Holds(_)) => return Ok(()),
+            Ok(Verdict::Pending(pending)) => pending.diagnosis,
+            Err(stop) if stop.reason == Reason::Unknown || stop.reason.is_signal() => return Err(stop),
+            Err(stop) => Diagnosis::new("", None, "fail", [vec![stop.cause], stop.details].concat().join(" ")),
+        };
+        scope.connection().reporter.emit(Event::Waiting(Diagnosis { step: scope.retry.step.clone(), ..diagnosis }));
+        Ok(())
+    }
+
     /// Ends when it holds, and fails at the scope's limit. After `soft_limit` it is reported as overdue.
     pub(crate) async fn wait(
         &self,

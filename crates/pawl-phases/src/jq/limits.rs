@@ -96,7 +96,7 @@ impl From<Limit> for RunError {
     }
 }
 
-fn unwind(error: RunError) -> ! {
+pub(super) fn unwind(error: RunError) -> ! {
     // Unlike `panic!`, this prints nothing.
     panic::resume_unwind(Box::new(error))
 }

@@ -18,6 +18,9 @@ pub(crate) use library::{Library, Mistake};
 use limits::{Budget, Limit};
 pub use limits::{MAX_DEPTH, interrupt};
 
+/// What a snapshot has in place of a secret value. Nobody can say what it equals.
+pub const WITHHELD: &str = "<withheld>";
+
 /// Why a program gave no result.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
@@ -29,6 +32,9 @@ pub enum RunError {
     /// [`interrupt`] was called.
     #[error("it was interrupted")]
     Interrupted,
+    /// It compared [`WITHHELD`] with a value.
+    #[error("it compares a value that the snapshot withholds")]
+    Withheld,
 }
 
 /// A compiled expression.

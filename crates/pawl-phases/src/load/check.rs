@@ -43,11 +43,28 @@ impl<'a, 'p> Checker<'a, 'p> {
     ) -> Self {
         let scope = vec![("inputs", None), ("run", None), ("now", None)];
         let (ids, earlier_steps, repairs, captures) = Default::default();
-        Self { library, definition, files, file, problems, scope, ids, earlier_steps, repairs, captures, in_preflight: false }
+        Self {
+            library,
+            definition,
+            files,
+            file,
+            problems,
+            scope,
+            ids,
+            earlier_steps,
+            repairs,
+            captures,
+            in_preflight: false,
+        }
     }
 
     /// Each phase comes with the index of its file. `typed` is an expression from the command line.
-    pub(super) fn pipeline(mut self, phases: &'a [(usize, Phase)], causes: &'a Expr, typed: Option<(&'a File, &'a Expr)>) {
+    pub(super) fn pipeline(
+        mut self,
+        phases: &'a [(usize, Phase)],
+        causes: &'a Expr,
+        typed: Option<(&'a File, &'a Expr)>,
+    ) {
         let (definition, main) = (self.definition, self.file);
         self.name(&definition.name);
         for (name, input) in &definition.inputs {

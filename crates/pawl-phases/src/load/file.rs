@@ -65,6 +65,21 @@ impl Folder {
         Ok(File { path: path.into(), shown, text, own, moved })
     }
 
+    pub(super) fn tests(&self) -> Result<Vec<(String, String)>, Problem> {
+        let mut names = match self {
+            Self::Shipped(folder) => {
+                let files = BUILTIN.get_dir(format!("{folder}/tests")).into_iter().flat_map(Dir::files);
+                files.filter_map(|file| Some(file.path().file_name()?.to_str()?.to_owned())).collect()
+            }
+            Self::OnDisk(folder) => {
+                crate::files::list(&folder.join("tests"), true).map_err(|error| Problem::in_file("tests", error))?
+            }
+        };
+        names.retain(|name| name.ends_with(".yaml") || name.ends_with(".yml"));
+        names.sort();
+        names.iter().map(|name| self.open(&format!("tests/{name}")).map(|file| (file.shown, file.text))).collect()
+    }
+
     /// Opens what an include in `from` names. A shipped file includes only shipped files, whoever's pipeline it is in.
     pub(super) fn open_included(&self, path: &str, from: &File) -> Result<File, Problem> {
         match from.shown.split_once('/') {

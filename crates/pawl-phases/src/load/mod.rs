@@ -101,6 +101,11 @@ impl Pipeline {
         Some(Self { definition, phases, causes, own_files, warnings: without_repeats(found) })
     }
 
+    /// The path and the text of each `.yaml` file in a pipeline's folder `tests`.
+    pub fn tests(name: &str) -> Result<Vec<(String, String)>, Problems> {
+        Folder::find(name).and_then(|folder| folder.tests()).map_err(|problem| Problems(vec![problem]))
+    }
+
     /// The names of the pipelines in the binary.
     pub fn shipped() -> Vec<&'static str> {
         let pipelines =

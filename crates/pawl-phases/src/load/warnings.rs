@@ -123,7 +123,8 @@ fn null_inputs<'a>(file: &File, expressions: impl IntoIterator<Item = &'a Expr>)
 fn of_step(step: &Step) -> Vec<&Expr> {
     let with = step.with.iter().flat_map(|with| with.values());
     let templates = [&step.for_each, &step.limit, &step.soft_limit].into_iter().flatten().chain(with);
-    let mut all: Vec<_> = templates.flat_map(Template::expressions).chain(&step.when).chain(of_reads(&step.read)).collect();
+    let mut all: Vec<_> =
+        templates.flat_map(Template::expressions).chain(&step.when).chain(of_reads(&step.read)).collect();
     for action in step.actions() {
         all.extend(action.expressions().into_iter().filter(|expr| expr.is_in_template));
         if let Some(Target::Inline(source)) = action.target() {

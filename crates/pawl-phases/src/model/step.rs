@@ -226,6 +226,15 @@ impl<'a> Action<'a> {
         }
     }
 
+    /// The variables that it sets for later steps.
+    pub fn variables(self) -> Vec<&'a String> {
+        match self {
+            Self::Capture(variables) => variables.keys().collect(),
+            Self::Extract(extract) => vec![&extract.into],
+            _ => Vec::new(),
+        }
+    }
+
     pub(crate) fn target(self) -> Option<&'a Target> {
         match self {
             Self::Edit(Edit { target, .. }) | Self::Delete(Delete { target, .. }) | Self::Probe(Probe { target }) => {

@@ -2,14 +2,18 @@
 
 pub(crate) mod abort;
 mod acceptance;
+pub(crate) mod eval;
 pub(crate) mod images;
+mod init;
 pub(crate) mod job;
 pub(crate) mod order;
 pub(crate) mod plan;
 pub(crate) mod prune;
 mod report;
 pub(crate) mod run;
+pub(crate) mod snapshot;
 pub(crate) mod status;
+pub(crate) mod test;
 pub(crate) mod validate;
 pub(crate) mod which;
 
@@ -32,6 +36,10 @@ pub(crate) async fn run(command: &Command, context: &Context) -> anyhow::Result<
         }
         Form::Html => ensure!(is_report, "--output html is for report"),
     }
+    ensure!(
+        context.options.from.is_empty() || command.can_use_files(),
+        "--from is for check, plan, status, report and eval"
+    );
     if let Some(file) = &context.options.repository_ca {
         pawl_images::network::trust(file)?;
     }
@@ -59,6 +67,10 @@ async fn dispatch(command: &Command, context: &Context) -> anyhow::Result<()> {
         Command::Report(which) => report::run(which, context).await,
         Command::Prune(arguments) => prune::run(arguments, context).await,
         Command::Validate(arguments) => validate::run(arguments, context),
+        Command::Eval(arguments) => eval::run(arguments, context).await,
+        Command::Test(arguments) => test::run(arguments, context).await,
+        Command::Init { folder } => init::run(folder),
+        Command::Snapshot(arguments) => snapshot::run(arguments, context).await,
         Command::Job(arguments) => job::run(arguments, context),
         Command::Images(command) => images::run(command, context).await,
         Command::Completions { shell } => {

@@ -96,7 +96,8 @@ impl Selection {
         let inputs = Inputs::resolve(&pipeline, &given.0, |name| std::env::var(name).ok(), is_preview)?;
         self.validate(&pipeline)?;
 
-        let authority = context.options.flags.iter().filter(|flag| flag.name == "repository-ca");
+        let authority =
+            context.options.flags.iter().filter(|flag| ["repository-ca", "from"].contains(&flag.name.as_str()));
         let flags = flags.iter().chain(authority).cloned().collect();
         let start = Start { name: &self.pipeline, pipeline: &pipeline, options: &self.inputs, given: &given, flags };
         context.next.set_pipeline(verb, start);

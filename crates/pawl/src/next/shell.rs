@@ -10,7 +10,7 @@ use crate::recorded::Flag;
 pub(crate) struct ShellCommand(Vec<String>);
 
 impl ShellCommand {
-    pub(super) fn pawl(words: &[&str]) -> Self {
+    pub(crate) fn pawl(words: &[&str]) -> Self {
         Self(["pawl"].iter().chain(words).map(|word| quoted(word)).collect())
     }
 

@@ -1,7 +1,9 @@
 //! The commands that need no cluster.
 
+mod files;
 mod job;
 mod network;
+mod testing;
 
 use std::process::Command;
 

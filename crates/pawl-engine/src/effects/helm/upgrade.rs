@@ -152,9 +152,11 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
     }
 
     async fn preview(&mut self, attempt: Attempt, release: &Release) -> Result<Vec<Planned>> {
-        let (tried, changes) = match self.rehearse(&attempt, release).await? {
-            Ok(changes) => (Tried::Accepted, changes),
-            Err(complaint) => (Tried::Refused(complaint.0), Vec::new()),
+        let (tried, changes) = match self.rehearse(&attempt, release).await {
+            Ok(Ok(changes)) => (Tried::Accepted, changes),
+            Ok(Err(complaint)) => (Tried::Refused(complaint.0), Vec::new()),
+            Err(stop) if stop.reason == Reason::Unknown => (Tried::NotTried(stop.cause), Vec::new()),
+            Err(stop) => return Err(stop),
         };
         self.scope.connection().overlay.unsettle(self.target.clone(), &self.scope.retry.step);
         let verb = if release.last_deployed().is_some() { Verb::Change } else { Verb::Create };

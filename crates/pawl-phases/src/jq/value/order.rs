@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use jaq_json::{Map, Rc, Val};
 
 use super::Metered;
-use crate::jq::{cost, limits, size};
+use crate::jq::{RunError, WITHHELD, cost, limits, size};
 
 fn equal(left: &Val, right: &Val) -> bool {
     limits::descend();
@@ -68,6 +68,14 @@ fn pay_for_scalars(left: &Val, right: &Val) {
 
 impl PartialEq for Metered {
     fn eq(&self, other: &Self) -> bool {
+        let is_withheld = |value: &Val| matches!(value, Val::TStr(text) if text[..] == *WITHHELD.as_bytes());
+        // That it is there, and so is not null, is all that is known of it.
+        if [(&self.val, &other.val), (&other.val, &self.val)]
+            .iter()
+            .any(|(a, b)| is_withheld(a) && !matches!(b, Val::Null))
+        {
+            limits::unwind(RunError::Withheld);
+        }
         equal(&self.val, &other.val)
     }
 }

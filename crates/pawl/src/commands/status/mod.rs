@@ -26,6 +26,12 @@ pub(crate) struct Arguments {
     which: Which,
 }
 
+impl Arguments {
+    pub(crate) fn follows(&self) -> bool {
+        self.watch || self.wait
+    }
+}
+
 pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<()> {
     let link = context.link(|event| lines::log(&event)).await?;
     let mut operator = arguments.which.operator(&link, context);

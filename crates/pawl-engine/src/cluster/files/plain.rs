@@ -1,0 +1,68 @@
+//! Ordinary YAML, as `kubectl get -o yaml` writes it, and what it can be taken to cover.
+//!
+//! An object by itself covers only itself. A list covers each of its kinds in the one namespace that it has it in.
+//! kubectl lists either one namespace or all, so a list with objects of several namespaces covers them all.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, ensure};
+use kube::core::{ApiResource, GroupVersionKind};
+use serde_json::Value;
+
+use super::Contents;
+use crate::cluster::Selection;
+
+/// The resource that a kind has, by Kubernetes' convention for plurals.
+pub(crate) fn resource_of(group: &str, kind: &str) -> String {
+    let plural = ApiResource::from_gvk(&GroupVersionKind::gvk(group, "", kind)).plural;
+    format!("{plural}.{group}").trim_end_matches('.').into()
+}
+
+fn resource_in(document: &Value, kind: &str) -> anyhow::Result<String> {
+    let api_version = document["apiVersion"].as_str().context("a document has no `apiVersion`")?;
+    Ok(resource_of(api_version.rsplit_once('/').unwrap_or_default().0, kind))
+}
+
+impl Contents {
+    /// The resource of an object that is complete enough to be served.
+    pub(crate) fn resource_of(object: &Value) -> anyhow::Result<String> {
+        let kind = object["kind"].as_str().context("a document has no `kind`")?;
+        ensure!(object["metadata"]["name"].is_string(), "a {kind} has no `metadata.name`");
+        resource_in(object, kind)
+    }
+}
+
+pub(super) fn add(contents: &mut Contents, documents: Vec<Value>) -> anyhow::Result<()> {
+    for mut document in documents {
+        let listed_kind = document["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(String::from);
+        match (listed_kind, document.get_mut("items").map(Value::take)) {
+            (Some(kind), Some(Value::Array(items))) => add_list(contents, &document, &kind, items)?,
+            _ => contents.add(&Contents::resource_of(&document)?, document),
+        }
+    }
+    Ok(())
+}
+
+/// `kind` is empty unless the list is as the API server gives it, where the items have none of their own.
+fn add_list(contents: &mut Contents, list: &Value, kind: &str, items: Vec<Value>) -> anyhow::Result<()> {
+    let (mut resources, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
+    if !kind.is_empty() {
+        resources.insert(resource_in(list, kind)?);
+    }
+    for mut object in items {
+        if let Some(fields) = object.as_object_mut().filter(|_| !kind.is_empty()) {
+            fields.extend([("apiVersion".into(), list["apiVersion"].clone()), ("kind".into(), kind.into())]);
+        }
+        let resource = Contents::resource_of(&object)?;
+        namespaces.extend(object["metadata"]["namespace"].as_str().map(String::from));
+        contents.add(&resource, object);
+        resources.insert(resource);
+    }
+    let only_namespace = namespaces.first().filter(|_| namespaces.len() == 1);
+    let is_one_page = list["metadata"]["continue"].as_str().is_some_and(|token| !token.is_empty());
+    for resource in resources.iter().filter(|_| !is_one_page) {
+        let namespace = only_namespace.filter(|_| contents.has_namespaces(resource));
+        contents.covered.insert(Selection::all(resource, namespace.map(String::as_str)));
+    }
+    Ok(())
+}

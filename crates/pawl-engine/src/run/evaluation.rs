@@ -1,0 +1,66 @@
+//! `eval`: one expression, with the sources and the variables of a pipeline.
+
+use pawl_phases::jq::Data;
+use pawl_phases::model::Expr;
+use serde_json::Value;
+
+use super::Runner;
+use super::phases::{self, Extent};
+use super::preview::LIMIT;
+use crate::effects::{Driver, Plan};
+use crate::journal::{Ledger, StepPath};
+use crate::secret::{MASK, Masker};
+use crate::sources::{Scope, Sources, Vantage};
+use crate::steps::Mode;
+use crate::stop::{Reason, Result};
+use crate::view::View;
+
+/// Preflight is gone through only if the expression turns out to need what that captures.
+pub(super) async fn evaluate(runner: &Runner<'_>, expr: &Expr) -> Result<Vec<Value>> {
+    match attempt(runner, expr, false).await {
+        Err(stop) if stop.reason == Reason::Unknown => attempt(runner, expr, true).await,
+        outcome => outcome,
+    }
+}
+
+async fn attempt(runner: &Runner<'_>, expr: &Expr, with_preflight: bool) -> Result<Vec<Value>> {
+    let Runner { connection, pipeline, inputs, .. } = *runner;
+    let ledger = Ledger::new(&connection.reporter);
+    let (sources, plan) =
+        (Sources::new(connection, pipeline, inputs, &ledger, Vantage::Preview, LIMIT), Plan::new(&ledger));
+    let not_run = pipeline.phases.iter().filter(|phase| !(with_preflight && phase.preflight));
+    for step in not_run.flat_map(|phase| &phase.steps) {
+        for name in step.action().variables() {
+            let reason = format!("${name} has a value only in a run, once step {} has set it", &*step.id);
+            sources.mark_unknown(StepPath::default().child(name), &reason);
+        }
+    }
+    if with_preflight {
+        match phases::pass(runner, &sources, Mode { driver: Driver::Preview(&plan) }, Extent::Preflight).await {
+            Err(stop) if stop.reason != Reason::Refused => return Err(stop),
+            _ => {}
+        }
+    }
+    let mut view = View::new(connection);
+    let mut scope = Scope::of_pipeline(&sources, &mut view, "eval");
+    let bound = scope.bind(expr).await?;
+    if let Some(resource) = scope.unserved.take() {
+        scope.pass_over_unserved(&resource).await?;
+    }
+    let outputs = bound.outputs(&Data::default())?;
+    Ok(outputs.into_iter().map(|output| masked(output, connection.masker(), bound.secret)).collect())
+}
+
+/// What is computed from a secret can be that secret in any form, so with `is_secret` no text or number is shown.
+fn masked(value: Value, masker: &Masker, is_secret: bool) -> Value {
+    match value {
+        Value::Array(items) => items.into_iter().map(|item| masked(item, masker, is_secret)).collect(),
+        Value::Object(entries) => {
+            entries.into_iter().map(|(key, entry)| (masker.text(&key), masked(entry, masker, is_secret))).collect()
+        }
+        Value::String(_) | Value::Number(_) if is_secret => MASK.into(),
+        Value::String(text) => masker.text(&text).into(),
+        Value::Number(number) if masker.finds_any(&number.to_string()) => MASK.into(),
+        other => other,
+    }
+}

@@ -1,0 +1,39 @@
+//! `pawl eval`.
+
+use pawl_engine::{Event, Inputs, Options, Runner};
+use pawl_phases::Pipeline;
+
+use crate::context::Context;
+use crate::display::lines;
+use crate::inputs::InputOptions;
+use crate::output::{self, Line};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// `harvester`, `rancher`, or a folder with a pipeline.yaml
+    pipeline: String,
+    /// A jq expression. It sees the pipeline's inputs, sources and functions, and what its preflight captures
+    expression: String,
+    #[command(flatten)]
+    inputs: InputOptions,
+}
+
+pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<()> {
+    let (pipeline, expr) = Pipeline::load_with_expression(&arguments.pipeline, &arguments.expression)?;
+    let inputs = Inputs::resolve(&pipeline, &arguments.inputs.read()?.0, |name| std::env::var(name).ok(), true)?;
+    let listener = |event: Event| {
+        if matches!(event, Event::Waiting(_) | Event::Warning { .. }) {
+            lines::log(&event);
+        }
+    };
+    let needs_no_cluster = expr.program().variables().iter().all(|name| name == "inputs");
+    let link = if needs_no_cluster { context.link_to_files(listener)? } else { context.link(listener).await? };
+    for value in Runner::new(&link, &pipeline, &inputs, &Options::default()).evaluate(&expr).await? {
+        if context.wants_json() {
+            output::print_json_line(&value);
+        } else {
+            output::print_all(format!("{value:#}").lines().map(Line::new));
+        }
+    }
+    Ok(())
+}
