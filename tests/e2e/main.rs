@@ -21,3 +21,4 @@ mod secrets;
 mod steps;
 mod terminal;
 mod waits;
+mod workloads;

@@ -4,6 +4,7 @@
 mod api;
 mod control_plane;
 mod helm;
+mod nodes;
 mod object;
 mod pod;
 mod process;
@@ -21,6 +22,7 @@ pub use api::kinds::{self, Capi, Kind};
 pub use api::{Api, Endpoint, Refusal};
 pub use helm::Revision;
 pub use http::Method;
+pub use nodes::{Nodes, Script};
 pub use object::{Object, seconds_ago};
 pub use pod::{Outcome, Pod, PodSpec, pawl_binary};
 pub use process::Process;

@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
-use pawl_sandbox::{Release, Sandbox, Seed};
+use pawl_sandbox::{Nodes, Release, Sandbox, Seed};
 
 /// A throwaway Kubernetes API server that plays a Harvester or Rancher cluster.
 #[derive(Parser)]
@@ -35,6 +35,8 @@ enum UpgradePath {
     Rancher,
     /// An empty API server
     Bare,
+    /// Three empty nodes, with the real controller manager and scheduler
+    Nodes,
 }
 
 #[tokio::main]
@@ -52,9 +54,13 @@ async fn up(path: UpgradePath) -> Result<()> {
         UpgradePath::Patch => Seed::patch(),
         UpgradePath::Minor => Seed::minor(),
         UpgradePath::Rancher => Seed::rancher(Release::rancher(8, 0), Release::rancher(8, 1)),
-        UpgradePath::Bare => Seed::bare(),
+        UpgradePath::Bare | UpgradePath::Nodes => Seed::bare(),
     })
     .await?;
+    let _nodes = match path {
+        UpgradePath::Nodes => Some(Nodes::start(&sandbox.api, 3).await?),
+        _ => None,
+    };
     let helm = sandbox.world.seed.to.helm.path().await?;
     for (name, value) in sandbox.environment() {
         println!("export {name}={}", quoted(&value));

@@ -96,7 +96,7 @@ pub(crate) enum Command {
     Images(images::Images),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
-    /// Print the JSON Schema of pipeline and phase files
+    /// Print the JSON Schema of pipeline and phase files or, with --output markdown, their reference
     Schema,
 }
 

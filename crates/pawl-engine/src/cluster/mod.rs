@@ -36,6 +36,7 @@ const DEADLINE: Duration = Duration::from_secs(40);
 const RESTART: Duration = Duration::from_secs(60);
 /// In bytes.
 const LONGEST_LOG: usize = 64 << 10;
+pub(crate) const LONGEST_LOG_PAGE: usize = 1 << 20;
 /// Under this name the API server records the fields that pawl has set.
 pub(crate) const FIELD_MANAGER: &str = "pawl";
 
@@ -56,6 +57,11 @@ pub(crate) enum Request {
     },
     Delete {
         preconditions: Value,
+    },
+    /// With these `DeleteOptions`. An eviction respects disruption budgets, and a delete does not.
+    RemovePod {
+        options: Value,
+        evict: bool,
     },
 }
 
@@ -143,10 +149,25 @@ impl Cluster {
 
     /// The last lines of the log of one container of a pod.
     pub(crate) async fn log_tail(&self, pod: &Address, container: &str, lines: usize) -> Result<String, ApiError> {
+        self.log(pod, container, &format!("tailLines={lines}&limitBytes={LONGEST_LOG}")).await
+    }
+
+    /// A page of that log, from the second in which `time` lies. Each line begins with its own time.
+    pub(crate) async fn log_since(
+        &self,
+        pod: &Address,
+        container: &str,
+        time: Option<jiff::Timestamp>,
+    ) -> Result<String, ApiError> {
+        let since = time.map(|time| format!("&sinceTime={}", time.strftime("%FT%TZ"))).unwrap_or_default();
+        self.log(pod, container, &format!("timestamps=true&limitBytes={LONGEST_LOG_PAGE}{since}")).await
+    }
+
+    async fn log(&self, pod: &Address, container: &str, query: &str) -> Result<String, ApiError> {
         let names = [pod.namespace.as_deref().unwrap_or_default(), &pod.name, container];
         let [namespace, name, container] = names.map(address::encode);
-        let query = format!("container={container}&tailLines={lines}&limitBytes={LONGEST_LOG}");
-        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/log?{query}");
+
+        let path = format!("/api/v1/namespaces/{namespace}/pods/{name}/log?container={container}&{query}");
         Ok(String::from_utf8_lossy(&self.bytes(Method::GET, &path, None).await?).into())
     }
 
@@ -163,6 +184,14 @@ impl Cluster {
             Request::JsonPatch { operations, status } => {
                 let path = if status { object + "/status" } else { object };
                 (Method::PATCH, path, "application/json-patch+json", operations.into())
+            }
+            Request::RemovePod { mut options, evict } => {
+                options["dryRun"] = serde_json::json!(dry_run.then_some(["All"]));
+                let eviction = serde_json::json!({"apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": target.name}, "deleteOptions": options});
+                match evict {
+                    true => (Method::POST, object + "/eviction", "application/json", eviction),
+                    false => (Method::DELETE, object, "application/json", options),
+                }
             }
             // A delete that has a body takes its options from the body alone.
             Request::Delete { preconditions } => {

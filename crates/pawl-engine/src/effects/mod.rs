@@ -20,5 +20,6 @@ mod undo;
 pub(crate) use self::driver::{Driver, Operation, Plan};
 pub(crate) use self::helm::{HelmRollback, HelmUpgrade};
 pub(crate) use self::object::ObjectWrite;
+pub(crate) use self::object::{Eviction, EvictionOptions, JobRun};
 pub(crate) use self::program::ProgramRun;
 pub(crate) use self::undo::{remarks, undo_all, verify_journal};

@@ -148,7 +148,7 @@ impl<'a> Frame<'a> {
 
     fn set_by_a_step(&self, name: &str) -> Option<Meaning<'a>> {
         self.own_steps().into_iter().find_map(|step| match step.action() {
-            Action::Capture(variables) if variables.contains_key(name) => {
+            action @ (Action::Capture(_) | Action::Job(_)) if action.variables().iter().any(|own| *own == name) => {
                 Some(Meaning::Captured(self.group_path().child(name)))
             }
             Action::Extract(extract) if extract.into == name => {

@@ -7,11 +7,13 @@ mod capture;
 mod chart_and_plan;
 mod check;
 mod context;
+mod drain;
 mod edit;
 mod exec;
 mod gate;
 mod helm;
 mod items;
+mod job;
 mod mode;
 mod outcome;
 mod wait;
@@ -44,6 +46,8 @@ async fn act(context: &mut StepContext<'_, '_>) -> Result<()> {
         Action::NodePlan(plan) => chart_and_plan::node_plan(context, plan).await,
         Action::Extract(extract) => sources::extract(&mut context.scope, extract).await.map(drop),
         Action::Exec(exec) => exec::exec(context, exec).await,
+        Action::Drain(drain) => drain::drain(context, drain).await,
+        Action::Job(job) => job::job(context, job).await,
         Action::Approve(approve) => approve::approve(context, approve).await,
         Action::Group(_) => unreachable!("the walker goes through a group's steps itself"),
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pawl_phases::model::{Probe, Repair};
+use pawl_phases::model::{Probe, Repair, Step};
 use serde_json::{Value, json};
 
 use super::Mode;
@@ -33,8 +33,12 @@ pub(super) async fn wait<'a>(context: &mut StepContext<'a, '_>, condition: Condi
         may_write: !gate.is_gathering(),
     };
     repairs.resume(scope).await?;
-    let soft_limit = scope.duration(step.soft_limit.as_ref()).await?.unwrap_or(DEFAULT_SOFT_LIMIT);
+    let soft_limit = soft_limit(step, scope).await?;
     condition.wait(scope, soft_limit, &repairs).await
+}
+
+pub(super) async fn soft_limit<'a>(step: &'a Step, scope: &mut Scope<'a, '_>) -> Result<Duration> {
+    Ok(scope.duration(step.soft_limit.as_ref()).await?.unwrap_or(DEFAULT_SOFT_LIMIT))
 }
 
 /// A dry run reaches an object's admission webhooks as a real write would.

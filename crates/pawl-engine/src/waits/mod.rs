@@ -3,9 +3,11 @@
 mod acceptance;
 mod causes;
 mod clauses;
+mod job;
 mod managed_chart;
 mod node_plan;
 mod verdict;
+mod waiting;
 
 use std::time::Duration;
 
@@ -18,7 +20,9 @@ use self::acceptance::offer;
 use self::causes::EXPLAIN_AFTER;
 pub(crate) use self::causes::{Causes, keep_explaining, other_managers};
 pub(crate) use self::clauses::failing_clause;
+pub(crate) use self::job::{JobEnding, follow_job};
 use self::verdict::{Pending, Verdict};
+pub(crate) use self::waiting::Waiting;
 use crate::cluster::Address;
 use crate::event::{Diagnosis, Event, Progress};
 use crate::sources::Scope;

@@ -227,8 +227,8 @@ impl<'a, 'p> Checker<'a, 'p> {
             }),
             _ => self.compile(action.expressions()),
         }
-        if let Action::Extract(extract) = action {
-            self.declare(&extract.into, None, at);
+        if !matches!(action, Action::Capture(_)) {
+            action.variables().into_iter().for_each(|name| self.declare(name, None, at));
         }
     }
 
@@ -247,11 +247,12 @@ impl<'a, 'p> Checker<'a, 'p> {
         let of_step = step.limit.iter().chain(&step.soft_limit).chain(step.repair.iter().map(|repair| &repair.after));
         self.compile(of_step.clone().flat_map(Template::expressions));
         let of_action = match action {
-            Action::Wait(wait) => wait.stable_for.as_ref(),
-            Action::Check(check) => check.grace.as_ref(),
-            _ => None,
+            Action::Wait(wait) => vec![&wait.stable_for],
+            Action::Check(check) => vec![&check.grace],
+            Action::Drain(drain) => vec![&drain.grace_period, &drain.skip_wait_for_delete_timeout],
+            _ => Vec::new(),
         };
-        for template in of_step.chain(of_action) {
+        for template in of_step.chain(of_action.into_iter().flatten()) {
             let text = template.literal().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
             if let Some(Err(complaint)) = text.map(|text| crate::model::duration(&text)) {
                 self.report(template.position, complaint);

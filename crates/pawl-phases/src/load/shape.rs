@@ -54,7 +54,7 @@ fn given(fields: impl IntoIterator<Item = (&'static str, bool)>) -> impl Iterato
 
 fn of_action(step: &Step, action: Action, is_repair: bool) -> Vec<String> {
     match action {
-        Action::Capture(_) | Action::Extract(_) if step.for_each.is_some() || is_repair => {
+        _ if !action.variables().is_empty() && (step.for_each.is_some() || is_repair) => {
             vec!["a step that sets a variable cannot have `forEach`, or be a repair".into()]
         }
         Action::Wait(wait) if wait.until.is_empty() => vec!["a wait needs a clause under `until`".into()],

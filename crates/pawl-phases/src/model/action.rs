@@ -13,6 +13,7 @@ pub struct Check {
     /// Gives one output for each finding: a text, or `{message}` with its own `severity`, `remedy`, `grace` or
     /// `suspects`.
     pub findings: Expr,
+    /// That of a finding which gives none of its own.
     #[serde(default)]
     pub severity: Severity,
     /// What the operator can do about a finding.
@@ -26,8 +27,11 @@ pub struct Check {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum Severity {
+    /// Is only shown.
     Note,
+    /// Is listed again at the end of the run.
     Warn,
+    /// Stops the run, unless the check is overridden.
     #[default]
     Block,
 }
@@ -36,12 +40,14 @@ pub enum Severity {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Edit {
+    /// The object.
     pub target: Target,
     /// Takes the object, and gives it as it should be.
     pub jq: Expr,
     /// Writes through the status subresource.
     #[serde(default)]
     pub status: bool,
+    /// What to do if the object does not exist.
     #[serde(default)]
     pub if_absent: IfAbsent,
     #[serde(default)]
@@ -51,8 +57,10 @@ pub struct Edit {
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum IfAbsent {
+    /// Fails the step.
     #[default]
     Fail,
+    /// Changes nothing, and goes on.
     Skip,
     /// Runs `jq` on an object that has only its kind and name, and creates the result.
     Create,
@@ -75,6 +83,7 @@ pub enum IfRewritten {
 pub struct Apply {
     /// One manifest, or a list of them.
     pub objects: Template,
+    /// What to do with an object that exists already.
     #[serde(default)]
     pub if_present: IfPresent,
 }
@@ -82,8 +91,10 @@ pub struct Apply {
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum IfPresent {
+    /// Lays the manifest over it. Maps merge, and lists are replaced whole.
     #[default]
     Merge,
+    /// Leaves it as it is.
     Keep,
 }
 
@@ -91,6 +102,7 @@ pub enum IfPresent {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Delete {
+    /// The object.
     pub target: Target,
     /// Takes the object, and tells whether to delete it.
     #[serde(rename = "if")]
@@ -103,6 +115,7 @@ pub struct Delete {
 pub struct Wait {
     /// The input of the clauses. It must exist; of a list of objects, each must pass, and there must be one.
     pub target: Option<Target>,
+    /// Clauses by name. Each passes only by giving `true`; a text or a list of texts says why it does not.
     pub until: Clauses,
     /// Gives a text for each thing that makes further waiting pointless. Any output fails the step.
     pub fail: Option<Expr>,
@@ -116,6 +129,7 @@ pub struct Wait {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Probe {
+    /// The object.
     pub target: Target,
 }
 
@@ -135,7 +149,9 @@ pub struct Chart {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Helm {
+    /// The release's name.
     pub release: Template,
+    /// The release's namespace.
     pub namespace: Template,
     pub chart: Chart,
     /// Takes the values of the last deployed revision, and gives the new ones. Without it, they are kept.
@@ -149,8 +165,10 @@ pub struct Helm {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum IfDataLost {
+    /// Upgrades, and lists the loss at the end.
     #[default]
     Warn,
+    /// Fails the step before Helm is started.
     Refuse,
 }
 
@@ -159,8 +177,11 @@ pub enum IfDataLost {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct HelmRollback {
+    /// The release's name.
     pub release: Template,
+    /// The release's namespace.
     pub namespace: Template,
+    /// The Helm program. Without it, `helm` is taken from `PATH`.
     pub binary: Option<Template>,
 }
 
@@ -168,12 +189,15 @@ pub struct HelmRollback {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct ManagedChart {
+    /// The ManagedChart's namespace.
     pub namespace: Template,
+    /// The ManagedChart's name, of at most 48 characters.
     pub name: Template,
     /// Without it, the version stays.
     pub version: Option<Template>,
     /// Further changes to the ManagedChart, made in the same write.
     pub jq: Option<Expr>,
+    /// What to do if the ManagedChart does not exist.
     #[serde(default)]
     pub if_absent: IfAbsent,
 }
@@ -182,10 +206,13 @@ pub struct ManagedChart {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NodePlan {
+    /// The Plan's namespace.
     pub namespace: Template,
     /// At most 63 characters, since it becomes a label's key.
     pub name: Template,
+    /// The Plan's labels.
     pub labels: Option<Template>,
+    /// The Plan's `spec`.
     pub spec: Template,
 }
 
@@ -193,7 +220,9 @@ pub struct NodePlan {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Extract {
+    /// The unpacked ISO, as a URL or a folder.
     pub repository: Template,
+    /// The image that holds the files.
     pub image: Template,
     /// A list of paths in the image.
     pub files: Template,

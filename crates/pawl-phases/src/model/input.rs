@@ -10,13 +10,16 @@ use serde_json::Value;
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Input {
+    /// What it is for. `pawl validate` lists it.
     pub about: Option<String>,
+    /// What is accepted as its value.
     #[serde(default, rename = "type")]
     pub kind: InputType,
     /// The environment variable that supplies it.
     pub env: Option<String>,
     /// An input with no default is `null` unless it is given.
     pub default: Option<Value>,
+    /// Refuses to run without it.
     #[serde(default)]
     pub required: bool,
     /// Stands in for a required input in `plan` and `check`.
@@ -29,9 +32,12 @@ pub struct Input {
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum InputType {
+    /// Any text.
     #[default]
     String,
+    /// `true` or `false`.
     Boolean,
+    /// A whole number.
     Integer,
     /// Such as `30s` or `1h30m`.
     Duration,

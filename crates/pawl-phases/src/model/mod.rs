@@ -5,8 +5,10 @@ mod expression;
 mod include;
 mod input;
 mod pipeline;
+mod reference;
 mod source;
 mod step;
+mod workloads;
 
 pub use action::*;
 pub(crate) use expression::Position;
@@ -15,8 +17,10 @@ pub use include::Include;
 pub(crate) use include::IncludedFile;
 pub use input::{Input, InputType, duration};
 pub use pipeline::{Definition, JournalRule, Permission, Phase, schema};
+pub use reference::reference;
 pub use source::{ImageQuery, Read, Reads, Source, Target};
 pub use step::{Action, OnAbort, OnFailure, Repair, Step};
+pub use workloads::{Drain, Job};
 
 /// Named conditions. Each passes only by giving `true`; a string or a list of strings says why it does not.
 pub type Clauses = indexmap::IndexMap<String, Expr>;

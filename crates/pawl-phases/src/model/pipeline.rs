@@ -13,7 +13,9 @@ use super::{Clauses, Expr, Input, Name, Reads, Step, Template};
 pub struct Definition {
     /// Lower-case letters, digits and dashes. It becomes part of the journal's name.
     pub name: Name,
+    /// What the pipeline does, as the operator will read it.
     pub about: Option<String>,
+    /// What the operator can supply, by name.
     #[serde(default)]
     pub inputs: IndexMap<String, Input>,
     /// Files of jq functions, beside this one or `builtin:PATH`.
@@ -46,6 +48,7 @@ pub struct Definition {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct JournalRule {
+    /// Where the journal's ConfigMap and Secret are kept. It must exist.
     pub namespace: String,
     /// What the run is about, as an operator would name it: an object's name, a target version.
     pub subject: Template,
@@ -61,6 +64,7 @@ pub struct JournalRule {
 pub struct Permission {
     /// Each is `PLURAL`, `PLURAL.GROUP` or `PLURAL.GROUP/SUBRESOURCE`; `*.*` is everything.
     pub resources: Vec<String>,
+    /// Such as `get` and `patch`; `*` is all of them.
     pub verbs: Vec<String>,
     /// Without it, the rule holds in the whole cluster.
     pub namespace: Option<String>,
@@ -75,6 +79,7 @@ pub struct Phase {
     /// The phase's name. A file that `phases` lists without one continues the phase before it.
     #[serde(default)]
     pub phase: Name,
+    /// What the phase is for, as the operator will read it.
     pub about: Option<String>,
     /// A preflight phase changes nothing and comes first. Its checks all run, and `pawl check` runs only such phases.
     #[serde(default)]
@@ -82,6 +87,7 @@ pub struct Phase {
     /// Things that the steps of this and later phases may use as `$NAME`.
     #[serde(default)]
     pub read: Reads,
+    /// They run in this order.
     #[serde(default, deserialize_with = "step_list")]
     pub steps: Vec<Step>,
     /// Steps that run only when a wait's `repair` names them.

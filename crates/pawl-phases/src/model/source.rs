@@ -20,7 +20,9 @@ pub type Reads = IndexMap<String, Source>;
 pub struct Source {
     /// `PLURAL` or `PLURAL.GROUP`. With `name` it gives that object or `null`; without, a list.
     resource: Option<Template>,
+    /// The namespace of the object or the release. A list without one covers all.
     pub namespace: Option<Template>,
+    /// The name of one object. If it is `null`, so is the source.
     pub name: Option<Template>,
     /// A label selector, as kubectl's `-l` takes it.
     pub labels: Option<Template>,
@@ -37,6 +39,7 @@ pub struct Source {
 
     /// A YAML file, with every scalar as a string. It is a path or a URL, or a path under `repository`.
     file: Option<Template>,
+    /// A URL or a folder under which `file` lies.
     pub repository: Option<Template>,
     /// The list of the objects in a YAML file, or in the `.yaml` files of a folder.
     manifests: Option<Template>,
@@ -60,6 +63,7 @@ pub struct Source {
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ImageQuery {
+    /// The unpacked ISO, as a URL or a folder.
     pub repository: Template,
     /// The content of the release file, which fills the lists' placeholders.
     pub release: Template,

@@ -10,10 +10,10 @@ use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
 use super::action::*;
-use super::{Expr, Include, IncludedFile, Name, Reads, Target, Template, expressions_of};
+use super::{Drain, Expr, Include, IncludedFile, Job, Name, Reads, Target, Template, expressions_of};
 
 /// One action. Give exactly one of `capture`, `check`, `edit`, `apply`, `delete`, `wait`, `probe`, `helm`,
-/// `helmRollback`, `managedChart`, `nodePlan`, `extract`, `exec`, `approve`, `steps` and `include`.
+/// `helmRollback`, `managedChart`, `nodePlan`, `extract`, `exec`, `drain`, `job`, `approve`, `steps` and `include`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Step {
@@ -47,8 +47,10 @@ pub struct Step {
     /// What to try when the step's wait is stuck.
     #[serde(default, skip_serializing)]
     pub repair: Vec<Repair>,
+    /// What to do if the step fails.
     #[serde(default)]
     pub on_failure: OnFailure,
+    /// What `pawl abort` does about its changes.
     #[serde(default)]
     pub on_abort: OnAbort,
     /// Treats what the step captures or writes as secret. What comes from a Secret or a sensitive input is so anyway.
@@ -72,6 +74,8 @@ pub struct Step {
     node_plan: Option<NodePlan>,
     extract: Option<Extract>,
     exec: Option<Exec>,
+    drain: Option<Drain>,
+    job: Option<Job>,
     approve: Option<Approve>,
     /// Makes this a group: steps that share its `when`, `forEach` and `read`.
     #[serde(default, skip_serializing, deserialize_with = "group_list")]
@@ -126,6 +130,7 @@ pub struct Repair {
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OnFailure {
+    /// Ends the run, which can be resumed.
     #[default]
     Stop,
     /// Goes on, and lists the failure at the end.
@@ -135,6 +140,7 @@ pub enum OnFailure {
 #[derive(Clone, Copy, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum OnAbort {
+    /// What the step changed stays, and the abort lists it.
     #[default]
     Keep,
     /// `pawl abort` puts back what the step changed, and deletes what it created.
@@ -157,6 +163,8 @@ pub enum Action<'a> {
     NodePlan(&'a NodePlan),
     Extract(&'a Extract),
     Exec(&'a Exec),
+    Drain(&'a Drain),
+    Job(&'a Job),
     Approve(&'a Approve),
     Group(&'a [Step]),
 }
@@ -177,6 +185,8 @@ impl Step {
             self.node_plan.as_ref().map(Action::NodePlan),
             self.extract.as_ref().map(Action::Extract),
             self.exec.as_ref().map(Action::Exec),
+            self.drain.as_ref().map(Action::Drain),
+            self.job.as_ref().map(Action::Job),
             self.approve.as_ref().map(Action::Approve),
             self.steps.as_deref().map(Action::Group),
         ];
@@ -231,6 +241,7 @@ impl<'a> Action<'a> {
         match self {
             Self::Capture(variables) => variables.keys().collect(),
             Self::Extract(extract) => vec![&extract.into],
+            Self::Job(job) => job.into.iter().collect(),
             _ => Vec::new(),
         }
     }
@@ -267,6 +278,16 @@ impl<'a> Action<'a> {
             Self::NodePlan(p) => (vec![Some(&p.namespace), Some(&p.name), p.labels.as_ref(), Some(&p.spec)], vec![]),
             Self::Extract(e) => (vec![Some(&e.repository), Some(&e.image), Some(&e.files)], vec![]),
             Self::Exec(exec) => (vec![], exec.expressions()),
+            Self::Drain(d) => (
+                vec![
+                    Some(&d.node),
+                    d.pod_selector.as_ref(),
+                    d.grace_period.as_ref(),
+                    d.skip_wait_for_delete_timeout.as_ref(),
+                ],
+                vec![],
+            ),
+            Self::Job(job) => (vec![Some(&job.namespace), Some(&job.name), Some(&job.spec)], vec![]),
             Self::Approve(approve) => (vec![Some(&approve.message)], vec![]),
             Self::Group(_) => (vec![], vec![]),
         };

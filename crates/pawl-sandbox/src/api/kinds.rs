@@ -53,6 +53,7 @@ pub const SERVICE: Kind = kind("", "v1", "Service", "services");
 pub const DAEMON_SET: Kind = kind("apps", "v1", "DaemonSet", "daemonsets");
 pub const DEPLOYMENT: Kind = kind("apps", "v1", "Deployment", "deployments");
 pub const JOB: Kind = kind("batch", "v1", "Job", "jobs");
+pub const DISRUPTION_BUDGET: Kind = kind("policy", "v1", "PodDisruptionBudget", "poddisruptionbudgets");
 pub const CRD: Kind = kind("apiextensions.k8s.io", "v1", "CustomResourceDefinition", "customresourcedefinitions");
 pub const ENDPOINT_SLICE: Kind = kind("discovery.k8s.io", "v1", "EndpointSlice", "endpointslices");
 pub const INGRESS: Kind = kind("networking.k8s.io", "v1", "Ingress", "ingresses");

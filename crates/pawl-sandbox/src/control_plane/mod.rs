@@ -116,7 +116,7 @@ impl ControlPlane {
     }
 }
 
-async fn launch(tool: Tool, folder: &Path, fixed: &[&str], particular: &[String]) -> Result<Process> {
+pub(crate) async fn launch(tool: Tool, folder: &Path, fixed: &[&str], particular: &[String]) -> Result<Process> {
     let log = File::create(folder.join(format!("{tool:?}.log")))?;
     let mut command = Command::new(tool.path().await?);
     command.args(fixed).args(particular).current_dir(folder).env_clear().env("GOGC", "400");

@@ -1,10 +1,7 @@
 //! Harvester's admission webhook for add-ons. The API server really calls it, for dry runs too.
 
-use std::sync::Arc;
-
 use anyhow::Result;
 use http_body_util::BodyExt;
-use rustls::pki_types::PrivateKeyDer;
 use serde_json::{Value, json};
 
 use super::World;
@@ -14,11 +11,7 @@ use crate::tasks::{Tasks, reply};
 
 pub(super) async fn start(world: &World, tasks: &Tasks) -> Result<()> {
     let identity = crate::tls::loopback_identity()?;
-    let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-    let tls = rustls::ServerConfig::builder_with_provider(crate::tls::provider().into())
-        .with_safe_default_protocol_versions()?
-        .with_no_client_auth()
-        .with_single_cert(vec![identity.cert.der().clone()], key)?;
+    let tls = crate::tls::acceptor(&identity)?;
     let nodes = world.seed.nodes;
     let review = move |request: http::Request<hyper::body::Incoming>| async move {
         let review: Value = serde_json::from_slice(&request.into_body().collect().await?.to_bytes())?;
@@ -28,7 +21,7 @@ pub(super) async fn start(world: &World, tasks: &Tasks) -> Result<()> {
         let answer = json!({"apiVersion": review["apiVersion"], "kind": review["kind"], "response": response});
         Ok(reply(200, "application/json", answer.to_string()))
     };
-    let address = tasks.serve(Some(Arc::new(tls).into()), review).await?;
+    let address = tasks.serve(Some(tls), review).await?;
     let ca = base64::Engine::encode(&base64::prelude::BASE64_STANDARD, identity.cert.pem());
     let webhook = json!({
         "name": "validator.harvesterhci.io", "clientConfig": {"url": format!("https://{address}/"), "caBundle": ca},

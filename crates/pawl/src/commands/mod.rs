@@ -30,7 +30,7 @@ pub(crate) async fn run(command: &Command, context: &Context) -> anyhow::Result<
         Form::Text | Form::Json => {}
         Form::Markdown => {
             ensure!(
-                is_report || command.is_preview(),
+                is_report || command.is_preview() || matches!(command, Command::Schema),
                 "--output markdown is for plan, check and --dry-run, and for report"
             );
         }
@@ -80,7 +80,10 @@ async fn dispatch(command: &Command, context: &Context) -> anyhow::Result<()> {
             Ok(())
         }
         Command::Schema => {
-            output::print_own(pawl_phases::model::schema().leak());
+            let as_markdown = context.options.output == Form::Markdown;
+            output::print_own(
+                if as_markdown { pawl_phases::model::reference() } else { pawl_phases::model::schema() }.leak(),
+            );
             Ok(())
         }
     }

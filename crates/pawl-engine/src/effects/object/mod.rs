@@ -5,15 +5,19 @@
 //! something else than it was sent, so a dry run shows what that will be before the intent is journalled.
 
 mod change;
+mod eviction;
 mod intent;
+mod job;
 #[cfg(test)]
 mod properties;
 
 use serde_json::Value;
 
 use self::change::Slot;
+pub(crate) use self::eviction::{Eviction, EvictionOptions};
 pub(super) use self::intent::ObjectIntent;
 use self::intent::{Kind, Standing};
+pub(crate) use self::job::JobRun;
 use super::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Intent, Next, Planned};
 use crate::cluster::{Address, ApiError};
 use crate::event::{Tried, Verb};

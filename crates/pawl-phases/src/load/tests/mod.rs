@@ -59,6 +59,14 @@ fn the_schema_file_is_current() {
 }
 
 #[test]
+fn the_reference_is_current_and_explains_every_field() {
+    let stored = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference.md")).unwrap();
+    let page = crate::model::reference();
+    assert!(stored == page, "run `cargo run --bin pawl -- schema --output markdown > docs/reference.md`");
+    assert_eq!(Vec::from_iter(page.lines().filter(|row| row.ends_with("|  |"))), [] as [&str; 0]);
+}
+
+#[test]
 fn every_fault_is_reported_with_its_line() {
     let phase = r#"phase: one
 steps:

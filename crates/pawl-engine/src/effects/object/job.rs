@@ -1,0 +1,163 @@
+//! A run of a Kubernetes Job: a create whose intent stays in the journal until the Job has ended.
+//!
+//! The intent is journalled twice. The first time it has the Job's name, which no other attempt has, so a create that is
+//! sent again cannot make a second Job. The second time it has the Job's UID too, so a Job that has since been deleted
+//! is not taken for one that was never made. A Job that fails leaves the intent to an operator, and `pawl retry` drops
+//! it, which makes room for another name.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{Kind, ObjectIntent, ObjectWrite, Observed};
+use crate::cluster::Address;
+use crate::effects::Operation;
+use crate::effects::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Next, Planned};
+use crate::event::Verb;
+use crate::journal::{Permit, StepPath, Transition};
+use crate::sources::Scope;
+use crate::stop::{Reason, Result, Stop};
+use crate::waits::{JobEnding, follow_job};
+
+const SUFFIX_LENGTH: usize = 5;
+
+pub(crate) struct JobRun<'s, 'a, 'v> {
+    scope: &'s mut Scope<'a, 'v>,
+    create: ObjectWrite<'a>,
+    pub(crate) soft_limit: Duration,
+    /// The run goes on after a failure, so a Job that has failed is over.
+    pub(crate) failure_is_final: bool,
+    /// The variable that gets the result.
+    pub(crate) into: Option<StepPath>,
+}
+
+impl<'s, 'a, 'v> JobRun<'s, 'a, 'v> {
+    /// `job` has the name without its suffix.
+    pub(crate) fn new(
+        scope: &'s mut Scope<'a, 'v>,
+        operation: &Operation<'a>,
+        job: Address,
+        spec: Value,
+    ) -> Result<Self> {
+        let suffix: String = std::iter::repeat_with(fastrand::lowercase).take(SUFFIX_LENGTH).collect();
+        let begun = scope.ledger().intent::<ObjectIntent>(&operation.key)?.map(|intent| intent.target);
+        let target = begun.unwrap_or_else(|| Address { name: format!("{}-{suffix}", job.name), ..job });
+        let metadata = serde_json::json!({"namespace": target.namespace, "name": target.name});
+        let body = serde_json::json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
+        let mut create = ObjectWrite::new(target, operation.retry.clone(), move |_| Ok(Some(body.clone())));
+        create.sensitive = operation.sensitive;
+        Ok(Self { scope, create, soft_limit: Duration::ZERO, failure_is_final: false, into: None })
+    }
+
+    fn until_retried(&self, mut stop: Stop) -> Stop {
+        stop.details.push(format!("it runs again only after `pawl retry {}`", self.scope.retry.step));
+        stop
+    }
+
+    async fn follow(&mut self, intent: &ObjectIntent) -> Result<Answer<ObjectIntent>> {
+        let failure = match follow_job(self.scope, &intent.target, self.soft_limit).await {
+            Ok(JobEnding::Complete(result)) => {
+                // With no await between this and the record of the effect, no checkpoint has one without the other.
+                if let Some(name) = self.into.clone() {
+                    let ledger = self.scope.ledger();
+                    let value = ledger.store("the Job's result", result, self.create.sensitive)?;
+                    ledger.apply(Transition::Captured { name, value })?;
+                }
+                return Ok(Ok(Some(intent.clone())));
+            }
+            Ok(JobEnding::Failed(stop)) if self.failure_is_final => Failure::stop(Fate::Spent, stop),
+            Ok(JobEnding::Failed(stop)) => Failure::stop(Fate::Partial, self.until_retried(stop)),
+            Ok(JobEnding::Gone) => look_again("it has been deleted"),
+            // At the step's limit the Job works on, and a resume follows it again.
+            Err(stop) => Failure::stop(Fate::Unknown, stop),
+        };
+        Ok(Err(failure))
+    }
+}
+
+fn look_again(why: &str) -> Failure {
+    Failure { fate: Fate::Unknown, next: Next::Conflict(why.into()) }
+}
+
+/// The UID of the Job that an intent has made, once that is known.
+fn uid_in(intent: &ObjectIntent) -> Option<&Value> {
+    match &intent.kind {
+        Kind::Create { uid, .. } if !uid.is_null() => Some(uid),
+        _ => None,
+    }
+}
+
+impl Effect for JobRun<'_, '_, '_> {
+    type Intent = ObjectIntent;
+    type Observed = Observed;
+    /// A Job that has ended may be cleared away at any time.
+    const LEAVES_EVIDENCE: bool = false;
+
+    fn target(&self) -> &Address {
+        self.create.target()
+    }
+
+    async fn observe(&mut self, _: Option<&ObjectIntent>) -> Result<Observed> {
+        self.create.observe(None).await
+    }
+
+    async fn intend(&mut self, observed: &Observed) -> Result<Option<ObjectIntent>> {
+        if observed.seen.is_some() {
+            return Err(Reason::Failed.because(format!("{} exists already", self.target())));
+        }
+        self.create.intend(observed).await
+    }
+
+    fn decide(&self, intent: &ObjectIntent, observed: &Observed, _: bool) -> Decision<ObjectIntent> {
+        let live_uid = observed.seen.as_ref().map(|job| &job["metadata"]["uid"]);
+        if uid_in(intent).is_none_or(|uid| Some(uid) == live_uid) {
+            return Decision::Send;
+        }
+        let cause =
+            format!("{} was deleted before its end was seen, so it may or may not have done its work", intent.target);
+        Decision::Doubt(Reason::InDoubt.because(cause))
+    }
+
+    async fn prepare(&mut self, intent: ObjectIntent, observed: &Observed) -> Result<Answer<ObjectIntent>> {
+        match &observed.seen {
+            Some(job) => Ok(Ok(Some(intent.made(Some(job))))),
+            None => self.create.prepare(intent, observed).await,
+        }
+    }
+
+    async fn send(
+        &mut self,
+        permit: Permit,
+        intent: &ObjectIntent,
+        observed: &Observed,
+    ) -> Result<Answer<ObjectIntent>> {
+        if observed.seen.is_some() {
+            return self.follow(intent).await;
+        }
+        Ok(self.create.send(permit, intent, observed).await?.and(Err(look_again("it has just been created"))))
+    }
+
+    async fn preview(&mut self, intent: ObjectIntent, observed: &Observed) -> Result<Vec<Planned>> {
+        // A run will draw another suffix, unless it has drawn this one.
+        let name = self.target().name.clone();
+        let suffix_at = name.len() - SUFFIX_LENGTH;
+        let shown = if observed.seen.is_some() { name.clone() } else { format!("{}xxxxx", &name[..suffix_at]) };
+        let as_run = |planned: Planned| Planned {
+            verb: Verb::Run,
+            object: planned.object.replace(&name, &shown),
+            diff: planned.diff.replace(&name, &shown),
+            tried: planned.tried,
+        };
+        let planned = self.create.preview(intent, observed).await?;
+        if let Some(variable) = self.into.clone() {
+            self.scope
+                .sources
+                .mark_unknown(variable, &format!("it depends on the result of {}", self.scope.retry.step));
+        }
+        Ok(planned.into_iter().map(as_run).collect())
+    }
+
+    fn describe(&self, intent: &ObjectIntent, observed: &Observed) -> Description {
+        Description { verb: Verb::Run, ..self.create.describe(intent, observed) }
+    }
+}
