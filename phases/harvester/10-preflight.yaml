@@ -52,3 +52,4 @@ steps:
   - include: builtin:shared/controllers-before.yaml
   - include: 12-prerequisites.yaml
   - include: 13-migration-hooks.yaml
+  - include: 14-node-stage-checks.yaml

@@ -34,7 +34,14 @@ inputs:
     type: duration
     default: 30s
 
-libraries: [builtin:shared/rancher.jq, builtin:shared/controllers.jq, releases.jq, harvester.jq]
+libraries:
+  - builtin:shared/rancher.jq
+  - builtin:shared/controllers.jq
+  - releases.jq
+  - harvester.jq
+  - builtin:node/upgrade.jq
+  - builtin:node/workloads.jq
+  - readiness.jq
 
 read:
   upgrade: {resource: upgrades.harvesterhci.io, namespace: harvester-system, name: "${ $inputs.upgrade }"}

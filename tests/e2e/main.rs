@@ -10,6 +10,7 @@ mod harvester;
 mod helm;
 mod helm_rehearsal;
 mod history;
+mod hosts;
 mod journal;
 mod mistakes;
 mod operator;

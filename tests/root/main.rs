@@ -9,6 +9,7 @@ mod fixture;
 mod isolation;
 mod job;
 mod node;
+mod node_stage;
 mod preload;
 mod program;
 #[path = "../e2e/harness/snapshot.rs"]

@@ -1,5 +1,6 @@
 //! What the author of a pipeline writes: the model, its loading, expressions and diagnostics.
 
+pub mod certificate;
 pub mod files;
 mod history;
 pub mod image;

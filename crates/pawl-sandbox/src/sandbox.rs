@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::sync::Mutex;
 
-use crate::api::kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING};
+use crate::api::kinds::{CLUSTER_ROLE, CLUSTER_ROLE_BINDING, Kind};
 use crate::api::{Api, Endpoint, write_kubeconfig};
 use crate::control_plane::Lease;
 use crate::pod::PodSpec;
@@ -105,6 +105,11 @@ impl Sandbox {
             (self.proxy.admit(Arc::new(client)).await?, self.folder.path().join(format!("{name}.kubeconfig")));
         write_kubeconfig(&path, json!({"server": server}), json!({}), "default")?;
         Ok(path)
+    }
+
+    /// Has the API server serve these kinds too. They take any content, and no stand-in acts on them.
+    pub async fn serve(&self, kinds: &[Kind]) -> Result<()> {
+        crds::install(&self.api, &kinds.iter().copied().map(crds::crd).collect::<Vec<_>>()).await
     }
 
     /// Grants a user these RBAC rules, in every namespace. Pass the name to [`PodSpec::user`].

@@ -8,7 +8,7 @@ use clap::{Parser, Subcommand};
 use pawl_engine::Reason;
 
 use crate::commands::which::Which;
-use crate::commands::{abort, eval, images, job, order, plan, prune, run, snapshot, status, test, validate};
+use crate::commands::{abort, eval, images, job, node, order, plan, prune, run, snapshot, status, test, validate};
 use crate::context::GlobalOptions;
 use crate::output::{self, Line};
 use crate::recorded::Recorded;
@@ -94,6 +94,9 @@ pub(crate) enum Command {
     /// Check an image bundle, or load it onto a node
     #[command(subcommand)]
     Images(images::Images),
+    /// Work on the Harvester node that this pod is on
+    #[command(subcommand)]
+    Node(node::Node),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of pipeline and phase files or, with --output markdown, their reference
@@ -161,6 +164,7 @@ impl Command {
             Self::Prune(prune) => !prune.dry_run,
             Self::Retry(_) | Self::Accept(_) | Self::Approve(_) | Self::Skip(_) | Self::Unskip(_) => true,
             Self::Images(command) => matches!(command, images::Images::Preload(_)),
+            Self::Node(_) => true,
             _ => false,
         }
     }

@@ -16,24 +16,16 @@ mod notify;
 mod output;
 mod recorded;
 mod report;
+mod scripts;
 mod signals;
 
-use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 
 use self::cli::{Cli, Command};
 use self::context::Context;
 
-/// Harvester's Job runs this command with no arguments, and its failure is final.
-const SCRIPT: (&str, &[&str]) = ("upgrade_manifests.sh", &["pawl", "run", "harvester", "--hold"]);
-
 fn main() -> ExitCode {
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    if arguments.first().is_some_and(|program| Path::new(program).ends_with(SCRIPT.0)) {
-        arguments.splice(..1, SCRIPT.1.iter().map(OsString::from));
-    }
-    let code = match Cli::read(arguments) {
+    let code = match scripts::expand(std::env::args_os().collect()).and_then(Cli::read) {
         Ok(Cli { command, options }) => perform(&command, &Context::new(options)),
         Err(code) => code,
     };

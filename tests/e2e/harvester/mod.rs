@@ -11,6 +11,7 @@ mod paths;
 mod plan;
 mod prerequisites;
 mod rancher;
+mod readiness;
 mod report;
 mod snapshot;
 mod starting_over;

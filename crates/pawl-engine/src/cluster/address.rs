@@ -29,9 +29,11 @@ impl Address {
     pub(crate) const HELM: &str = "helm";
     /// The `resource` of a program.
     pub(crate) const PROGRAM: &str = "program";
+    /// The `resource` of something on the host.
+    pub(crate) const HOST: &str = "host";
 
     pub(crate) fn is_object(&self) -> bool {
-        ![Self::HELM, Self::PROGRAM].contains(&self.resource.as_str())
+        ![Self::HELM, Self::PROGRAM, Self::HOST].contains(&self.resource.as_str())
     }
 
     /// Stands for the address where its name may not be shown.

@@ -171,6 +171,12 @@ impl Cluster {
         Ok(String::from_utf8_lossy(&self.bytes(Method::GET, &path, None).await?).into())
     }
 
+    /// What a node's kubelet answers, through the API server.
+    pub(crate) async fn ask_kubelet(&self, node: &str, path: &str) -> Result<Value, ApiError> {
+        let path: Vec<_> = path.split('/').map(address::encode).collect();
+        self.fetch(&format!("/api/v1/nodes/{}/proxy/{}", address::encode(node), path.join("/"))).await
+    }
+
     async fn write(&self, target: &Address, request: &Request, dry_run: bool) -> Result<Value, ApiError> {
         let served = self.served(&target.resource, target.version.as_deref()).await?;
         let served = served.ok_or_else(|| ApiError::answered(404, b"this kind is not served", Duration::ZERO))?;

@@ -12,6 +12,7 @@
 
 mod driver;
 mod helm;
+mod host;
 mod object;
 mod program;
 mod protocol;
@@ -19,6 +20,7 @@ mod undo;
 
 pub(crate) use self::driver::{Driver, Operation, Plan};
 pub(crate) use self::helm::{HelmRollback, HelmUpgrade};
+pub(crate) use self::host::{FileCopy, FileEdit, FileRemoval, OsSwap};
 pub(crate) use self::object::ObjectWrite;
 pub(crate) use self::object::{Eviction, EvictionOptions, JobRun};
 pub(crate) use self::program::ProgramRun;

@@ -37,6 +37,12 @@ impl<T> Records<T> {
         self.recent.keys().chain(next_archived).any(|path| outer.contains(path))
     }
 
+    /// The archive itself stays as it is, so an archived record comes back when that is read again.
+    pub(super) fn retain(&mut self, keep: impl Fn(&StepPath, &T) -> bool) {
+        self.recent.retain(|path, record| keep(path, record));
+        self.archived.retain(|path, record| keep(path, record));
+    }
+
     /// Takes these out of the checkpoint.
     pub(super) fn archive(&mut self, records: IndexMap<StepPath, T>) {
         self.recent.retain(|path, _| !records.contains_key(path));

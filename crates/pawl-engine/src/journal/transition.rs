@@ -51,6 +51,10 @@ pub(crate) enum Transition {
     StepReopened {
         path: StepPath,
     },
+    /// A transient step is about to run, whatever became of it before.
+    StepForgotten {
+        path: StepPath,
+    },
     ItemsListed {
         path: StepPath,
         items: Stored,
@@ -166,6 +170,7 @@ impl Journal {
                 record.seconds += seconds;
             }
             Transition::StepReopened { path } => self.step_record(path, String::new()).state = StepState::Pending,
+            Transition::StepForgotten { path } => self.forget(&path),
             Transition::ItemsListed { path, items } => drop(self.loops.insert(path, Items { items, labelled: true })),
             Transition::Captured { name, value } => drop(self.captured.insert(name, value)),
             Transition::RepairBegan { key, step, run } => {
@@ -325,6 +330,15 @@ impl Journal {
                 (inner.state, inner.digest) = (StepState::Skipped, None);
             }
         }
+    }
+
+    /// Two things outlast this: what an abort would restore, and an intent that has been left to an operator.
+    fn forget(&mut self, path: &StepPath) {
+        self.steps.retain(|inner, _| !path.contains(inner));
+        self.loops.retain(|inner, _| !path.contains(inner));
+        self.captured.retain(|name, _| !path.encloses(name));
+        self.writes.retain(|key, written| !path.contains(key) || written.undo.is_some());
+        self.intents.retain(|key, pending| !path.contains(key) || pending.undecided || pending.restorable);
     }
 
     /// An intent that is given up still counts for an abort: undoing what never landed changes nothing.

@@ -115,6 +115,14 @@ impl Programs {
         Ok(if still_wanted.is_some() { Ending::Exited(status) } else { Ending::TimedOut })
     }
 
+    /// Does work that must never be paused or cut short, on a thread of its own. It goes on if the future is dropped,
+    /// and [`Self::reaped`] waits for it. It must fence itself, since the lease does not.
+    pub(crate) async fn uninterrupted<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
+        let at_work = self.kill.subscribe();
+        let finished = tokio::task::spawn_blocking(move || (work(), drop(at_work)).0).await;
+        finished.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
     pub(crate) fn set_lease(&self, lease: Lease) {
         self.lease.send_replace(lease);
     }

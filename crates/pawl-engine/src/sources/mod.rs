@@ -5,7 +5,9 @@ mod charts;
 mod expression;
 mod files;
 mod frame;
+mod host;
 mod inputs;
+mod peers;
 mod scope;
 
 use std::cell::RefCell;
@@ -20,6 +22,7 @@ pub(crate) use self::charts::{Rehearsal, chart, helm_cli, new_values, rehearse, 
 pub(crate) use self::expression::{Bound, line};
 pub(crate) use self::files::extract;
 pub(crate) use self::frame::{Declared, Frame};
+pub(crate) use self::host::{host, on_the_host};
 pub use self::inputs::Inputs;
 pub(crate) use self::scope::Scope;
 use crate::connection::Connection;

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use pawl_host::Host;
 use pawl_phases::jq::Data;
 use pawl_phases::model::{self, Expr, Read, Target, Template};
 use serde_json::{Value, json};
 
 use super::frame::Meaning;
-use super::{Bound, Declared, Frame, Sources, Vantage, access, charts, files};
+use super::{Bound, Declared, Frame, Sources, Vantage, access, charts, files, host, peers};
 use crate::cluster::{Address, Selection};
 use crate::connection::Connection;
 use crate::event::Event;
@@ -300,6 +301,11 @@ impl<'a, 'v> Scope<'a, 'v> {
                 Read::Rehearse(helm) => json!(charts::complaint(scope, helm).await?),
                 Read::MissingImages(query) => files::missing_images(scope, query).await?,
                 Read::MissingPermissions => json!(access::missing_permissions(scope).await?),
+                Read::HostFile(path) => host::look(scope, path, Host::read).await?,
+                Read::HostFiles(pattern) => host::look(scope, pattern, Host::read_matching).await?,
+                Read::HostDisk(path) => host::look(scope, path, Host::disk).await?,
+                Read::Kubelets(path) => peers::kubelets(scope, source, path).await?,
+                Read::Certificates(addresses) => peers::certificates(scope, addresses).await?,
                 Read::Jq(expr) => scope.value(expr).await?,
             };
             Ok(Data::from(&value))

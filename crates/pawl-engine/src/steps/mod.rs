@@ -12,6 +12,7 @@ mod edit;
 mod exec;
 mod gate;
 mod helm;
+mod host;
 mod items;
 mod job;
 mod mode;
@@ -48,6 +49,8 @@ async fn act(context: &mut StepContext<'_, '_>) -> Result<()> {
         Action::Exec(exec) => exec::exec(context, exec).await,
         Action::Drain(drain) => drain::drain(context, drain).await,
         Action::Job(job) => job::job(context, job).await,
+        Action::HostFile(file) => host::file(context, file).await,
+        Action::OsImage(image) => host::os_image(context, image).await,
         Action::Approve(approve) => approve::approve(context, approve).await,
         Action::Group(_) => unreachable!("the walker goes through a group's steps itself"),
     }

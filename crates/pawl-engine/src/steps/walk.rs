@@ -131,6 +131,9 @@ impl<'a> Walker<'a> {
 
     async fn visit(&'a self, visit: Visit<'a>, view: &mut View<'a>) -> Result<()> {
         let (ledger, path) = (self.ledger(), visit.path.clone());
+        if visit.step.transient == Some(true) && visit.turn == Turn::InOrder {
+            ledger.apply(Transition::StepForgotten { path: path.clone() })?;
+        }
         let state = ledger.read().step_state(&path);
         if state.has_ended() {
             if !visit.reopens(state) {

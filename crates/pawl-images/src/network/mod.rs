@@ -1,6 +1,7 @@
 //! The operator's network: which proxy a request goes through, and whose certificates it trusts.
 
 mod exemption;
+mod handshake;
 mod proxies;
 
 use std::path::Path;
@@ -9,6 +10,7 @@ use std::sync::OnceLock;
 use reqwest::{Certificate, ClientBuilder};
 use url::Url;
 
+pub use self::handshake::served_certificate;
 pub use self::proxies::{Proxies, Proxy};
 use crate::Error;
 

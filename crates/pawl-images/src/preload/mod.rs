@@ -2,6 +2,7 @@
 //!
 //! There is no journal: containerd's images and the files on the node say what is done, so any run can follow any other.
 
+mod copy;
 mod ctr;
 mod forward;
 mod guard;

@@ -74,6 +74,9 @@ impl<'a, 'p> Checker<'a, 'p> {
                 self.report(definition.name.position, format!("the default of input `{name}`: {complaint}"));
             }
         }
+        if let Some(input) = definition.host.as_ref().filter(|input| !definition.inputs.contains_key(&***input)) {
+            self.report(input.position, unknown("input", input, definition.inputs.keys()));
+        }
         self.reads(&definition.read, definition.name.position);
         let journal = &definition.journal;
         self.compile(journal.subject.expressions().chain(&journal.instance).chain(definition.guard.values()));
@@ -293,6 +296,7 @@ impl<'a, 'p> Checker<'a, 'p> {
                 self.report(name.position, "a release needs its `namespace`")
             }
             [Read::Resource(_)] if source.name.is_none() => {}
+            [Read::Kubelets(_)] if source.labels.is_none() && source.fields.is_none() => {}
             [_] if selects => self.report(at, "`labels`, `fields` and `keep` go only with a list of objects"),
             [_] => {}
             _ => self.report(at, "a source needs exactly one kind, such as `resource`, `release`, `file` or `jq`"),

@@ -38,8 +38,12 @@ fn of_group(step: &Step, is_repair: bool) -> Vec<String> {
         .map(|field| format!("`{field}` does not go with `steps` or `include`; give it to the steps inside"))
         .collect();
     if step.is_spliced() {
-        let of_a_group =
-            [("when", step.when.is_some()), ("forEach", step.for_each.is_some()), ("read", !step.read.is_empty())];
+        let of_a_group = [
+            ("when", step.when.is_some()),
+            ("forEach", step.for_each.is_some()),
+            ("read", !step.read.is_empty()),
+            ("transient", step.transient.is_some()),
+        ];
         faults.extend(given(of_a_group).map(|field| format!("an include with `{field}` needs an `id`")));
     }
     if is_repair {
@@ -58,6 +62,9 @@ fn of_action(step: &Step, action: Action, is_repair: bool) -> Vec<String> {
             vec!["a step that sets a variable cannot have `forEach`, or be a repair".into()]
         }
         Action::Wait(wait) if wait.until.is_empty() => vec!["a wait needs a clause under `until`".into()],
+        Action::HostFile(file) if file.changes().len() != 1 => {
+            vec!["`hostFile` needs exactly one of `jq`, `remove: true` and `copyOf`".into()]
+        }
         Action::Exec(exec) => {
             let names = exec.env.iter().flatten().map(|(name, _)| name);
             let unusable = names.filter(|name| name.is_empty() || name.contains(['=', '\0']));

@@ -2,6 +2,7 @@
 
 mod action;
 mod expression;
+mod host;
 mod include;
 mod input;
 mod pipeline;
@@ -13,6 +14,7 @@ mod workloads;
 pub use action::*;
 pub(crate) use expression::Position;
 pub use expression::{Expr, Name, Template};
+pub use host::{FileChange, HostFile, OsImage};
 pub use include::Include;
 pub(crate) use include::IncludedFile;
 pub use input::{Input, InputType, duration};

@@ -18,6 +18,8 @@ pub struct Definition {
     /// What the operator can supply, by name.
     #[serde(default)]
     pub inputs: IndexMap<String, Input>,
+    /// The input that says where the host's root is mounted, for the sources and steps that use a host.
+    pub host: Option<Name>,
     /// Files of jq functions, beside this one or `builtin:PATH`.
     #[serde(default)]
     pub libraries: Vec<Name>,

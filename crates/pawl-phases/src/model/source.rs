@@ -14,7 +14,8 @@ use super::{Chart, Expr, Helm, Template, expressions_of};
 pub type Reads = IndexMap<String, Source>;
 
 /// One thing to read. Give exactly one of `resource`, `release`, `file`, `manifests`, `files`, `chart`,
-/// `rehearse`, `missingImages`, `missingPermissions` and `jq`.
+/// `rehearse`, `missingImages`, `missingPermissions`, `hostFile`, `hostFiles`, `hostDisk`, `kubelets`,
+/// `certificates` and `jq`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Source {
@@ -56,6 +57,16 @@ pub struct Source {
     missing_images: Option<ImageQuery>,
     /// With `true`: the pipeline's `permissions` that the caller lacks, as a list of texts.
     missing_permissions: Option<bool>,
+    /// The text of a file on the host, or `null`.
+    host_file: Option<Template>,
+    /// The texts of the host's files that match, by their paths. Each part of the pattern may have one `*`.
+    host_files: Option<Template>,
+    /// The `{size, free}`, in bytes, of the host's file system that holds this path; or `null`.
+    host_disk: Option<Template>,
+    /// What each node's kubelet answers at this path, by the node's name. One that does not answer gives `null`.
+    kubelets: Option<Template>,
+    /// Takes a list of `HOST:PORT`. Gives, for each that answers, when the certificates that it serves expire.
+    certificates: Option<Template>,
     /// A value computed from other variables.
     jq: Option<Expr>,
 }
@@ -83,6 +94,11 @@ pub enum Read<'a> {
     Rehearse(&'a Helm),
     MissingImages(&'a ImageQuery),
     MissingPermissions,
+    HostFile(&'a Template),
+    HostFiles(&'a Template),
+    HostDisk(&'a Template),
+    Kubelets(&'a Template),
+    Certificates(&'a Template),
     Jq(&'a Expr),
 }
 
@@ -98,6 +114,11 @@ impl Source {
             self.rehearse.as_ref().map(Read::Rehearse),
             self.missing_images.as_ref().map(Read::MissingImages),
             (self.missing_permissions == Some(true)).then_some(Read::MissingPermissions),
+            self.host_file.as_ref().map(Read::HostFile),
+            self.host_files.as_ref().map(Read::HostFiles),
+            self.host_disk.as_ref().map(Read::HostDisk),
+            self.kubelets.as_ref().map(Read::Kubelets),
+            self.certificates.as_ref().map(Read::Certificates),
             self.jq.as_ref().map(Read::Jq),
         ];
         kinds.into_iter().flatten().collect()
@@ -117,6 +138,11 @@ impl Source {
                 | Read::Release(main)
                 | Read::File(main)
                 | Read::Manifests(main)
+                | Read::HostFile(main)
+                | Read::HostFiles(main)
+                | Read::HostDisk(main)
+                | Read::Kubelets(main)
+                | Read::Certificates(main)
                 | Read::Files(main) => main.expressions().collect(),
                 Read::Chart(chart) => chart.expressions(),
                 Read::Rehearse(helm) => helm.expressions(),

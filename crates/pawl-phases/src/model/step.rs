@@ -10,10 +10,13 @@ use serde_saphyr::Spanned;
 use sha2::{Digest, Sha256};
 
 use super::action::*;
-use super::{Drain, Expr, Include, IncludedFile, Job, Name, Reads, Target, Template, expressions_of};
+use super::{
+    Drain, Expr, HostFile, Include, IncludedFile, Job, Name, OsImage, Reads, Target, Template, expressions_of,
+};
 
 /// One action. Give exactly one of `capture`, `check`, `edit`, `apply`, `delete`, `wait`, `probe`, `helm`,
-/// `helmRollback`, `managedChart`, `nodePlan`, `extract`, `exec`, `drain`, `job`, `approve`, `steps` and `include`.
+/// `helmRollback`, `managedChart`, `nodePlan`, `extract`, `exec`, `drain`, `job`, `hostFile`, `osImage`, `approve`,
+/// `steps` and `include`.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct Step {
@@ -56,6 +59,9 @@ pub struct Step {
     /// Treats what the step captures or writes as secret. What comes from a Secret or a sensitive input is so anyway.
     #[serde(default)]
     pub sensitive: bool,
+    /// With `true`, what the step does or finds may not outlast a pod or a boot. It then runs again whenever the run
+    /// resumes or tries again, so it must be safe to repeat.
+    pub transient: Option<bool>,
     /// Objects that controllers rewrite in answer to this step. A plan shows later steps that read them as unknown.
     #[serde(default)]
     pub unsettles: Vec<Target>,
@@ -76,6 +82,8 @@ pub struct Step {
     exec: Option<Exec>,
     drain: Option<Drain>,
     job: Option<Job>,
+    host_file: Option<HostFile>,
+    os_image: Option<OsImage>,
     approve: Option<Approve>,
     /// Makes this a group: steps that share its `when`, `forEach` and `read`.
     #[serde(default, skip_serializing, deserialize_with = "group_list")]
@@ -165,6 +173,8 @@ pub enum Action<'a> {
     Exec(&'a Exec),
     Drain(&'a Drain),
     Job(&'a Job),
+    HostFile(&'a HostFile),
+    OsImage(&'a OsImage),
     Approve(&'a Approve),
     Group(&'a [Step]),
 }
@@ -187,6 +197,8 @@ impl Step {
             self.exec.as_ref().map(Action::Exec),
             self.drain.as_ref().map(Action::Drain),
             self.job.as_ref().map(Action::Job),
+            self.host_file.as_ref().map(Action::HostFile),
+            self.os_image.as_ref().map(Action::OsImage),
             self.approve.as_ref().map(Action::Approve),
             self.steps.as_deref().map(Action::Group),
         ];
@@ -288,6 +300,8 @@ impl<'a> Action<'a> {
                 vec![],
             ),
             Self::Job(job) => (vec![Some(&job.namespace), Some(&job.name), Some(&job.spec)], vec![]),
+            Self::HostFile(file) => (vec![], file.expressions()),
+            Self::OsImage(image) => (vec![], image.expressions()),
             Self::Approve(approve) => (vec![Some(&approve.message)], vec![]),
             Self::Group(_) => (vec![], vec![]),
         };

@@ -88,6 +88,12 @@ pub const ADDON: Kind = kind("harvesterhci.io", "v1beta1", "Addon", "addons");
 pub const HARVESTER_SETTING: Kind = kind("harvesterhci.io", "v1beta1", "Setting", "settings");
 pub const UPGRADE: Kind = kind("harvesterhci.io", "v1beta1", "Upgrade", "upgrades");
 pub const KUBEVIRT: Kind = kind("kubevirt.io", "v1", "KubeVirt", "kubevirts");
+pub const VM: Kind = kind("kubevirt.io", "v1", "VirtualMachine", "virtualmachines");
+pub const VMI: Kind = kind("kubevirt.io", "v1", "VirtualMachineInstance", "virtualmachineinstances");
+pub const MIGRATION: Kind =
+    kind("kubevirt.io", "v1", "VirtualMachineInstanceMigration", "virtualmachineinstancemigrations");
+pub const VOLUME: Kind = kind("longhorn.io", "v1beta2", "Volume", "volumes");
+pub const ENGINE: Kind = kind("longhorn.io", "v1beta2", "Engine", "engines");
 pub const INSTANCE_MANAGER: Kind = kind("longhorn.io", "v1beta2", "InstanceManager", "instancemanagers");
 pub const LONGHORN_NODE: Kind = kind("longhorn.io", "v1beta2", "Node", "nodes");
 pub const LONGHORN_SETTING: Kind = kind("longhorn.io", "v1beta2", "Setting", "settings");

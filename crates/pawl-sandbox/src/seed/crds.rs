@@ -40,7 +40,7 @@ fn spec_fields(kind: Kind) -> Option<&'static str> {
     })
 }
 
-fn crd(kind: Kind) -> Value {
+pub(crate) fn crd(kind: Kind) -> Value {
     let open = json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true});
     let field = |field: &'static str| match field.split_once(':').unwrap_or_default() {
         (name, "object") => (name, open.clone()),

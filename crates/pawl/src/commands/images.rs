@@ -1,7 +1,7 @@
 //! `pawl images`: checks a bundle, or loads it onto a node.
 
 mod meter;
-mod preload;
+pub(super) mod preload;
 
 use std::fmt::Display;
 

@@ -6,6 +6,7 @@ pub(crate) mod eval;
 pub(crate) mod images;
 mod init;
 pub(crate) mod job;
+pub(crate) mod node;
 pub(crate) mod order;
 pub(crate) mod plan;
 pub(crate) mod prune;
@@ -73,6 +74,7 @@ async fn dispatch(command: &Command, context: &Context) -> anyhow::Result<()> {
         Command::Snapshot(arguments) => snapshot::run(arguments, context).await,
         Command::Job(arguments) => job::run(arguments, context),
         Command::Images(command) => images::run(command, context).await,
+        Command::Node(command) => node::run(command, context).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(*shell, &mut Cli::command(), "pawl", &mut script);

@@ -1,6 +1,8 @@
 //! `pawl plan` and `pawl check`.
 
-use super::run::{self, Selection};
+use pawl_engine::Runner;
+
+use super::run::{self, Loaded, Selection};
 use crate::context::Context;
 use crate::display::{Detail, Outline, Preview};
 use crate::recorded::{Flag, Recorded};
@@ -30,11 +32,21 @@ pub(super) async fn check(selection: &Recorded<Selection>, context: &Context) ->
 }
 
 async fn preview(selection: &Selection, flags: &[Flag], detail: Detail, context: &Context) -> anyhow::Result<()> {
-    let only_checks = detail == Detail::Checks;
-    let loaded = selection.load(if only_checks { "check" } else { "plan" }, flags, context)?;
+    let loaded = selection.load(if detail == Detail::Checks { "check" } else { "plan" }, flags, context)?;
     let display = Preview::new(context.options.output, detail, Outline::of(&loaded.pipeline));
     let link = context.link(display.listener()).await?;
-    let runner = selection.runner(&link, &loaded);
+    show(selection.runner(&link, &loaded), &display, detail).await
+}
+
+/// The checks of a pipeline that another command has loaded.
+pub(super) async fn check_loaded(loaded: &Loaded, context: &Context) -> anyhow::Result<()> {
+    let display = Preview::new(context.options.output, Detail::Checks, Outline::of(&loaded.pipeline));
+    let link = context.link(display.listener()).await?;
+    show(Runner::new(&link, &loaded.pipeline, &loaded.inputs, &loaded.options), &display, Detail::Checks).await
+}
+
+async fn show(runner: Runner<'_>, display: &Preview, detail: Detail) -> anyhow::Result<()> {
+    let only_checks = detail == Detail::Checks;
     let outcome = tokio::select! {
         outcome = async { if only_checks { runner.check().await } else { runner.plan().await } } => outcome,
         reason = signals::interruption() => Err(signals::stop(reason)),

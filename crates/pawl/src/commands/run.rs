@@ -1,8 +1,9 @@
 //! `pawl run`.
 
 use std::rc::Rc;
+use std::time::Duration;
 
-use pawl_engine::{Event, Inputs, Link, Options, Runner, Stop};
+use pawl_engine::{Event, Inputs, Link, Options, Reason, Runner, Stop};
 use pawl_phases::Pipeline;
 
 use super::acceptance::Acceptance;
@@ -14,6 +15,9 @@ use crate::next::Start;
 use crate::notify::{self, Notifier};
 use crate::recorded::{Flag, Recorded};
 use crate::{ending, signals};
+
+/// Under `--hold-from-start`, for a run that cannot get as far as its first change.
+const BETWEEN_STARTS: Duration = Duration::from_secs(10);
 
 /// What `run`, `plan` and `check` have in common.
 #[derive(clap::Args)]
@@ -54,6 +58,9 @@ pub(crate) struct Arguments {
     /// Once anything has been changed, keep trying instead of exiting on a failure
     #[arg(long)]
     hold: bool,
+    /// Like --hold, but also before anything has been changed, and on a refusal or a fault in what the run reads
+    #[arg(long)]
+    hold_from_start: bool,
     /// Post JSON to this address when the run starts, is overdue, holds, needs approval or ends
     #[arg(long, env = notify::VARIABLE, hide_env_values = true, value_name = "URL")]
     pub(super) notify: Option<String>,
@@ -123,7 +130,7 @@ async fn run_pipeline(
     notifier: Option<Rc<Notifier>>,
 ) -> anyhow::Result<()> {
     let mut loaded = arguments.selection.load("run", &arguments.flags, context)?;
-    loaded.options.hold = arguments.hold;
+    loaded.options.hold = arguments.hold || arguments.hold_from_start;
     let display = Live::new(context, Outline::of(&loaded.pipeline));
     let next = context.next.clone();
     let listener = move |event: Event| {
@@ -135,6 +142,23 @@ async fn run_pipeline(
             notifier.observe(&event, next.context().as_deref());
         }
     };
-    let link = context.link(listener).await?;
-    Ok(arguments.selection.runner(&link, &loaded).run(signals::interruption()).await?)
+    let listener = Rc::new(listener);
+    let for_the_engine = listener.clone();
+    let link = context.link(move |event| for_the_engine(event)).await?;
+    loop {
+        let stop = match arguments.selection.runner(&link, &loaded).run(signals::interruption()).await {
+            Err(stop) if arguments.hold_from_start && may_be_mended(&stop) => stop,
+            outcome => return Ok(outcome?),
+        };
+        listener(Event::Holding(stop));
+        loaded.options.new = false;
+        tokio::select! {
+            () = tokio::time::sleep(BETWEEN_STARTS) => {}
+            reason = signals::interruption() => return Err(signals::stop(reason).into()),
+        }
+    }
+}
+
+fn may_be_mended(stop: &Stop) -> bool {
+    matches!(stop.reason, Reason::Failed | Reason::BadInput | Reason::Refused | Reason::InDoubt | Reason::Unfit)
 }

@@ -57,6 +57,10 @@ impl Connection {
             bail!("the API server cannot be reached through {proxy}: pawl cannot log in to a SOCKS proxy");
         }
         config.proxy_url = proxy.as_ref().map(|proxy| proxy.url().as_str().parse()).transpose()?;
+        // Plain HTTP must work in an image that has no certificate store.
+        if server.scheme() == "http" && proxy.as_ref().is_none_or(|proxy| proxy.url().scheme() != "https") {
+            config.root_cert.get_or_insert_default();
+        }
 
         let identity = context.as_ref().map_or("the pod's service account".into(), |name| format!("context {name}"));
         let server = format!("{}{}", server.origin().ascii_serialization(), server.path().trim_end_matches('/'));

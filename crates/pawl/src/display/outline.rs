@@ -48,7 +48,7 @@ impl Outline {
         let path = format!("{group}{}", &*step.id);
         let undo = match step.action() {
             Action::Helm(_) | Action::HelmRollback(_) => Undo::CannotForHelm,
-            Action::Exec(_) => Undo::CannotForProgram,
+            Action::Exec(_) | Action::OsImage(_) => Undo::CannotForProgram,
             _ if step.on_abort == OnAbort::Restore => Undo::Restores,
             _ => Undo::Keeps,
         };

@@ -10,17 +10,18 @@ use sha2::{Digest, Sha256};
 use crate::jq::limits::{self, Limit, MAX_BYTES};
 use crate::jq::value::{Error, Metered, Outcome};
 use crate::jq::{Data, Kind, cost};
-use crate::{Version, image, yaml};
+use crate::{Version, certificate, image, yaml};
 
 const STEPS_OF_A_CALL: usize = 20;
 
-pub(super) fn all() -> [Filter<RunPtr<Kind>>; 6] {
+pub(super) fn all() -> [Filter<RunPtr<Kind>>; 7] {
     [
         ("fromyaml", v(0), |(_, input)| bome(from_yaml(input))),
         ("toyaml", v(0), |(_, input)| bome(to_yaml(input))),
         ("version", v(0), |(_, input)| bome(version_parts(input))),
         ("compare_version", v(1), |call| unary(call, compare_version)),
         ("image", v(0), |(_, input)| bome(text(input).map(|text| image::normalise(&text).into()))),
+        ("expiries", v(0), |(_, input)| bome(expiries(input))),
         ("sha256", v(0), |(_, input)| bome(text(input).map(|text| hex::encode(Sha256::digest(text)).into()))),
     ]
 }
@@ -33,6 +34,13 @@ fn from_yaml(input: Metered) -> Outcome {
     // Aliases can make a document much larger than its text.
     limits::spend(cost::read_whole(&value.val).bytes / 2);
     Ok(value)
+}
+
+fn expiries(input: Metered) -> Outcome {
+    let text = text(input)?;
+    limits::spend(STEPS_OF_A_CALL + text.len() / 16);
+    let times = certificate::expiries(&text).ok_or_else(|| Error::str("a certificate cannot be read"))?;
+    Ok(from_json(&json!(times)))
 }
 
 fn to_yaml(input: Metered) -> Outcome {

@@ -38,10 +38,10 @@ pub(crate) struct Arguments {
     source: Option<String>,
     /// The Upgrade to load for. Without it, no cluster is asked and no version is checked
     #[arg(long, env = "HARVESTER_UPGRADE_NAME", value_name = "NAME")]
-    upgrade: Option<String>,
+    pub(crate) upgrade: Option<String>,
     /// Where the node's root is mounted
     #[arg(long, env = "HOST_DIR", default_value = "/host", value_name = "FOLDER")]
-    host: PathBuf,
+    pub(crate) host: PathBuf,
     /// This node, whose kubelet is asked for its disk limit
     #[arg(long, env = "SYSTEM_UPGRADE_NODE_NAME", value_name = "NAME")]
     node: Option<String>,
@@ -53,7 +53,7 @@ pub(crate) struct Arguments {
     max_wait: Duration,
 }
 
-pub(super) async fn run(arguments: Arguments, context: &Context) -> anyhow::Result<()> {
+pub(crate) async fn run(arguments: Arguments, context: &Context) -> anyhow::Result<()> {
     let Arguments { source, upgrade, host, node, mut disk_limit, max_wait } = arguments;
     let mut upgrade_from = None;
     if let Some(name) = &upgrade {

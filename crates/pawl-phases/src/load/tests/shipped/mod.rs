@@ -2,6 +2,7 @@
 
 mod controllers;
 mod harvester;
+mod node;
 mod rancher;
 mod scripts;
 

@@ -1,0 +1,47 @@
+//! The sources that ask a cluster's other servers. Each is asked once, and one that does not answer fails nothing.
+
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use pawl_images::network::served_certificate;
+use pawl_phases::certificate;
+use pawl_phases::jq::Data;
+use pawl_phases::model::{Source, Template};
+use serde_json::{Map, Value, json};
+use tokio::time::timeout;
+
+use super::Scope;
+use crate::cluster::Selection;
+use crate::stop::Result;
+
+const DEADLINE: Duration = Duration::from_secs(10);
+const AT_ONCE: usize = 8;
+
+pub(super) async fn kubelets<'a>(scope: &mut Scope<'a, '_>, source: &'a Source, path: &'a Template) -> Result<Value> {
+    let (path, keep) = (scope.text(path).await?, scope.maybe_bind(source.keep.as_ref()).await?);
+    let (cluster, all) = (&scope.connection().cluster, Selection::all("nodes", None));
+    let list = async || {
+        let mut names = Vec::new();
+        cluster.list(&all, |node| names.extend(node["metadata"]["name"].as_str().map(String::from))).await?;
+        Ok(names)
+    };
+    let ask = async |node: String| {
+        let answer = timeout(DEADLINE, cluster.ask_kubelet(&node, &path)).await.ok().and_then(|answer| answer.ok());
+        let kept = match (answer, &keep) {
+            (Some(answer), Some(keep)) => keep.outputs(&Data::from(&answer))?.into_iter().next(),
+            (answer, _) => answer,
+        };
+        Ok((node, kept.unwrap_or_default()))
+    };
+    let nodes = scope.retry.request(&all, list).await?;
+    stream::iter(nodes).map(|node| ask(node)).buffered(AT_ONCE).try_collect::<Map<_, _>>().await.map(Value::Object)
+}
+
+pub(super) async fn certificates<'a>(scope: &mut Scope<'a, '_>, addresses: &'a Template) -> Result<Value> {
+    let ask = async |address: String| {
+        let expiry = certificate::expiry(&served_certificate(&address, DEADLINE).await?)?;
+        Some((address, json!([expiry])))
+    };
+    let answers: Vec<_> = stream::iter(scope.texts(addresses).await?).map(ask).buffered(AT_ONCE).collect().await;
+    Ok(answers.into_iter().flatten().collect())
+}

@@ -1,0 +1,38 @@
+# For the checks of whether a cluster is ready for its nodes to be upgraded.
+
+# Takes a Kubernetes quantity.
+def quantity:
+  tostring | capture("^(?<number>[0-9.]+(e[0-9]+)?)(?<unit>[A-Za-z]*)$")
+  | (.number | tonumber)
+    * ({m: 0.001, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, Ki: 1024, Mi: 1048576, Gi: 1073741824, Ti: 1099511627776, Pi: 1125899906842624}[.unit] // 1);
+
+def pod_outline:
+  { node: .spec.nodeName,
+    memory: ([.spec.containers[].resources.requests.memory | values | quantity] | add // 0),
+    guest: (.metadata.labels["kubevirt.io"] == "virt-launcher"),
+    unready: (if condition("Ready").status == "False" then ref else null end) };
+
+# The nodes whose VMs ask for more memory than all the others have left. `$nodes` are those that run VMs.
+def crowded($nodes; $pods):
+  ($pods | map(select(.node)) | group_by(.node)
+   | map({name: .[0].node, used: (map(.memory) | add), guests: (map(select(.guest).memory) | add // 0)}) | by_name) as $on
+  | [$nodes[] | {name, guests: ($on[.name].guests // 0), free: ([.memory - ($on[.name].used // 0), 0] | max)}]
+  | (map(.free) | add) as $free | select(length > 1) | .[] | select(.guests > $free - .free)
+  | "the VMs on node \(.name) ask for \(.guests | mib) MiB, and the other nodes have \($free - .free | mib) MiB left";
+
+# --- Addresses.
+
+# Takes an IPv4 range such as 10.0.0.0/24, and gives its first and last address as numbers.
+def span:
+  split("/") as [$address, $bits] | (reduce range(32 - ($bits // "32" | tonumber)) as $_ (1; . * 2)) as $size
+  | reduce ($address | split(".")[] | tonumber) as $part (0; . * 256 + $part)
+  | (. - . % $size) | [., . + $size - 1];
+
+# Takes a network's {range, exclude}. The range's first and last address are not given out.
+def free_addresses($pools):
+  (.range | sub("/"; "-")) as $pool | (.range | span) as [$first, $last]
+  | reduce ([.exclude[]? | span] | sort[]) as [$from, $to] ({next: ($first + 1), free: 0};
+      {free: (.free + ([([$from, $last] | min) - .next, 0] | max)), next: ([.next, $to + 1] | max)})
+  | .free + ([$last - .next, 0] | max) - ($pools | by_name | .[$pool].allocated // 0);
+
+def has_ipv4_range: (.range | strings | test("^[0-9]+(\\.[0-9]+){3}/[0-9]+$")) // false;

@@ -1,0 +1,53 @@
+name: pre-drain
+about: Clears a node of its VMs, so that Rancher may drain it.
+
+inputs:
+  upgrade:
+    about: The name of the Upgrade object.
+    env: HARVESTER_UPGRADE_NAME
+    required: true
+  node:
+    about: The name of this node.
+    env: HARVESTER_UPGRADE_NODE_NAME
+    required: true
+  host:
+    about: Where the node's root is mounted.
+    env: HOST_DIR
+    default: /host
+  repository:
+    about: The unpacked ISO, as a URL or a folder. Without it, the Upgrade's repository in the cluster.
+    env: HARVESTER_UPGRADE_REPO_URL
+
+host: host
+libraries:
+  - builtin:shared/rancher.jq
+  - builtin:harvester/releases.jq
+  - builtin:harvester/harvester.jq
+  - builtin:node/upgrade.jq
+  - builtin:node/host.jq
+  - builtin:node/workloads.jq
+
+read:
+  upgrade: {resource: upgrades.harvesterhci.io, namespace: harvester-system, name: "${ $inputs.upgrade }"}
+  osRelease: {hostFile: /etc/os-release}
+
+journal:
+  namespace: harvester-system
+  subject: ${ "\($inputs.upgrade)-\($inputs.node)" }
+  instance: $upgrade.metadata.uid
+  # Only what holds now makes a drain safe, so a new pod looks again. Every step is safe to go through again.
+  doneWhile: "false"
+
+guard:
+  upgrade-goes-on: $upgrade | upgrade_goes_on($inputs.upgrade)
+
+advice: '"you may delete this pod, six times at most, but never its Job: Harvester does not make that again"'
+
+permissions:
+  - resources: ["*.*"]
+    verbs: ["*"]
+    why: Harvester runs this in a privileged pod, as cluster-admin.
+
+phases:
+  - builtin:node/10-target.yaml
+  - 20-evacuate.yaml
