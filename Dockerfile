@@ -8,6 +8,8 @@ ARG UPGRADE_IMAGE=rancher/harvester-upgrade:set-UPGRADE_IMAGE-to-the-target-rele
 
 FROM ${RUST_IMAGE} AS build
 ARG PROFILE=release
+# For `pawl --version`.
+ARG PAWL_COMMIT
 WORKDIR /source
 COPY . .
 # Naming the target keeps the flag away from procedural macros, which cannot be static.
@@ -15,14 +17,9 @@ RUN RUSTFLAGS="-C target-feature=+crt-static" \
     cargo install --locked --no-track --path crates/pawl --profile "$PROFILE" --target host-tuple --root /out
 RUN mkdir -p /small/etc/ssl/certs && cp /etc/ssl/certs/ca-certificates.crt /small/etc/ssl/certs/ && \
     mkdir -m 1777 /small/tmp
-# Harvester's controller starts these two commands by name. Only `prepare` of the node commands is pawl's.
+# Harvester's controller starts these two commands by name.
 RUN mkdir /entry && ln -s /usr/local/bin/pawl /entry/upgrade_manifests.sh && \
-    printf '%s\n' \
-        '#!/bin/sh' \
-        'if [ "$1" = prepare ]; then exec /usr/local/bin/pawl images preload; fi' \
-        'exec /usr/local/bin/do_upgrade_node.sh "$@"' \
-        > /entry/do_upgrade_node.sh && \
-    chmod 755 /entry/do_upgrade_node.sh
+    ln -s /usr/local/bin/pawl /entry/do_upgrade_node.sh
 
 FROM ${UPGRADE_IMAGE} AS upstream
 

@@ -14,9 +14,12 @@ steps:
   - id: machines-paired
     about: Rancher upgrades only the nodes that it has a Machine for, and Harvester waits for all
     read:
-      paired: {resource: machines.cluster.x-k8s.io, namespace: fleet-local, keep: .status.nodeRef.name | values}
+      paired: {resource: machines.cluster.x-k8s.io, namespace: fleet-local, keep: "[.status.nodeRef.name]"}
     check:
-      findings: ([$nodes[] | select(.managed).name] - $paired)[] | "node \(.) has no Machine"
+      # A Machine that lacks a node may be this node's, and `machines-running` names it.
+      findings: |
+        [$paired[][]] as $named | select($named - [$nodes[].name] == [])
+        | ([$nodes[] | select(.managed).name] - $named)[] | "node \(.) has no Machine"
       remedy: remove the node, and let it join again
       grace: 5m
 
@@ -27,6 +30,7 @@ steps:
         namespace: fleet-local
         fields: metadata.name=local-kubeconfig
         keep: '{ok: (.metadata.labels["cluster.x-k8s.io/cluster-name"] == "local")}'
+        keepIsPublic: true
     check:
       findings: $labelled[] | select(.ok | not) | "Secret fleet-local/local-kubeconfig lacks the label by which Cluster API finds it"
       remedy: kubectl -n fleet-local label secret local-kubeconfig cluster.x-k8s.io/cluster-name=local

@@ -9,7 +9,12 @@ read:
       // error("there is no Upgrade \($inputs.upgrade // "in harvester-system")")
   release: {jq: '($upgrade.status.repoInfo // "" | fromyaml).release'}
   outlines: {resource: nodes, keep: node_outline}
-  plans: {resource: secrets, namespace: fleet-local, fields: type=rke.cattle.io/machine-plan, keep: plan_outline}
+  plans:
+    resource: secrets
+    namespace: fleet-local
+    fields: type=rke.cattle.io/machine-plan
+    keep: plan_outline
+    keepIsPublic: true
   journals:
     resource: configmaps
     namespace: harvester-system

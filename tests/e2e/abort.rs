@@ -15,7 +15,8 @@ async fn stopped_at_the_gate(trial: &Trial) -> Result<String> {
 
 #[tokio::test]
 async fn a_change_through_string_data_is_planned_reported_and_restored() -> Result<()> {
-    let rotate = r#"{id: rotate, edit: {target: credentials, jq: '.stringData.password = "new"'}, onAbort: restore}"#;
+    let rotate =
+        r#"{id: rotate, edit: {target: credentials, jq: '.stringData = {password: "new"}'}, onAbort: restore}"#;
     let trial = Trial::start(&[rotate, GATE]).await?;
     let before = trial.api.create(SECRET, "default/credentials", json!({"stringData": {"password": "old"}})).await?;
     assert_says(&exits(0, trial.run(&["--dry-run"])).await?.stdout, &["rotate: change secrets default/credentials"]);
@@ -53,7 +54,7 @@ async fn an_object_that_has_only_the_name_of_one_that_pawl_made_stays() -> Resul
 
 #[tokio::test]
 async fn an_undo_that_is_refused_holds_up_no_other_and_can_be_waived() -> Result<()> {
-    let mark = r#"{id: mark, edit: {target: {resource: configmaps, namespace: default, name: old}, jq: '.data.a = "b"'}, onAbort: restore}"#;
+    let mark = r#"{id: mark, edit: {target: {resource: configmaps, namespace: default, name: old}, jq: '.data = {a: "b"}'}, onAbort: restore}"#;
     let trial = Trial::start(&[PAUSE, mark, GATE]).await?;
     stopped_at_the_gate(&trial).await?;
     trial.api.patch(CONFIG_MAP, "default/old", json!({"immutable": true})).await?;

@@ -47,7 +47,7 @@ async fn a_plan_shows_and_counts_each_object_and_a_step_can_refuse_to_lose_data(
     let plan = exits(0, pawl(&trial, tool, &["--dry-run"])).await?.stdout;
     assert_says(
         &plan,
-        &["+  mode: b", "create secrets default/login", "data would be lost", "1 to create, 2 to change, 1 to delete"],
+        &["+  mode: b", "create secrets default/login", "DATA WOULD BE LOST", "1 to create, 2 to change, 1 to delete"],
     );
     assert!(!plan.contains("canary"), "{plan}");
 

@@ -4,28 +4,20 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use pawl_sandbox::Signal;
 use pawl_sandbox::kinds::{CONFIG_MAP, NODE};
+use pawl_sandbox::{Fault, Request, Signal};
 use serde_json::{Value, json};
 
 use crate::harness::exits;
-use crate::harness::trial::{APP, GATE, Trial, assert_says};
-
-/// Gives the trial's pipeline an empty host.
-fn add_host(trial: &Trial) -> Result<PathBuf> {
-    let (host, pipeline) = (trial.file("host"), fs::read_to_string(trial.file("pipeline.yaml"))?);
-    let with_host = format!("host: host\ninputs:\n  host: {{default: {host}}}\n");
-    fs::write(trial.file("pipeline.yaml"), pipeline.replace("inputs:\n", &with_host))?;
-    fs::create_dir(&host)?;
-    Ok(host.into())
-}
+use crate::harness::journal::Journal;
+use crate::harness::trial::*;
 
 #[tokio::test]
 async fn a_resume_repeats_a_transient_step_and_no_other() -> Result<()> {
     let once = r#"{id: once, hostFile: {path: /etc/once, jq: '. + "line\n"'}}"#;
     let each = r#"{id: each, transient: true, steps: [{id: add, hostFile: {path: /run/each, jq: '. + "x"'}}]}"#;
     let trial = Trial::start(&[once, each, GATE]).await?;
-    let host = add_host(&trial)?;
+    let host = trial.add_host()?;
 
     let plan = exits(0, trial.pawl(["plan", &trial.file("")])).await?;
     assert_says(&plan.stdout, &["create host /etc/once", "+line"]);
@@ -42,10 +34,40 @@ async fn a_resume_repeats_a_transient_step_and_no_other() -> Result<()> {
     Ok(())
 }
 
+/// A run that was killed when it had changed `/etc/log`, and had not yet recorded that.
+async fn with_an_edit_in_doubt() -> Result<(Trial, PathBuf)> {
+    let trial = Trial::start(&[PAUSE, r#"{id: add, hostFile: {path: /etc/log, jq: '. + "x"'}}"#]).await?;
+    let file = trial.add_host()?.join("etc/log");
+    let written = file.clone();
+    trial.proxy.inject(Fault::KillBefore.on(move |request: &Request| request.is_checkpoint() && written.exists()));
+    exits(137, trial.run(&[PATIENT])).await?;
+    Journal::forget_holder(&trial).await?;
+    Ok((trial, file))
+}
+
+#[tokio::test]
+async fn an_edit_in_doubt_is_not_made_again_and_a_third_text_is_left_to_an_operator() -> Result<()> {
+    let (trial, file) = with_an_edit_in_doubt().await?;
+    fs::write(&file, "another")?;
+    exits(4, trial.run(&[PATIENT])).await?;
+    fs::write(&file, "x")?;
+    assert_says(&exits(0, trial.run(&[PATIENT])).await?.stderr, &["not sent again"]);
+    assert_eq!(fs::read_to_string(&file)?, "x");
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_abort_names_a_change_to_the_host_that_is_in_doubt_and_restores_the_rest() -> Result<()> {
+    let (trial, _) = with_an_edit_in_doubt().await?;
+    let said = exits(0, laptop(&trial, &["abort"])).await?.stdout;
+    assert_says(&said, &["cannot undo a write to host /etc/log", "restored configmaps default/app"]);
+    Ok(())
+}
+
 #[tokio::test]
 async fn a_copy_goes_on_from_what_was_left_and_respects_its_disk_limit() -> Result<()> {
     let trial = Trial::start(&[]).await?;
-    let (host, original) = (add_host(&trial)?, trial.file("original"));
+    let (host, original) = (trial.add_host()?, trial.file("original"));
     fs::write(&original, "0123456789")?;
     fs::write(host.join("copy.partial"), "kept")?;
     trial.rewrite(&[

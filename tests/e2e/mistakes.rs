@@ -34,7 +34,7 @@ async fn a_misspelt_resource_is_refused_and_a_missing_one_is_warned_of() -> Resu
     let uses = [
         "delete: {target: {resource: RESOURCE, namespace: default, name: old}}",
         "edit: {target: {resource: RESOURCE, namespace: default, name: old}, jq: ., ifAbsent: skip}",
-        "read: {all: {resource: RESOURCE}}, forEach: '${ $all }', capture: {x: '1'}",
+        "read: {all: {resource: RESOURCE}}, forEach: '${ $all }', edit: {target: app, jq: .}",
         "read: {all: {resource: RESOURCE}}, check: {findings: '$all[] | \"found\"'}",
     ];
     for (step, resource) in uses.iter().zip(["configmap", "ConfigMaps", "cm", "confgimaps"]) {
@@ -52,10 +52,10 @@ async fn a_repair_in_preflight_changes_nothing_and_lets_no_check_be_passed() -> 
     let trial = Trial::start(&[]).await?;
     let wait = GATE.replace("wait:", "limit: 300ms, repair: [{after: 0s, run: [count]}], wait:");
     let check = r#"{id: sound, check: {findings: '"it is unsound"'}}"#;
-    fs::write(
-        trial.file("steps.yaml"),
-        format!("{{phase: first, preflight: true, steps: [{check}, {wait}], repairs: [{COUNT}]}}"),
-    )?;
+    fs::write(trial.file("first.yaml"), format!("{{phase: first, preflight: true, steps: [{check}, {wait}]}}"))?;
+    fs::write(trial.file("steps.yaml"), format!("{{phase: work, steps: [{PAUSE}], repairs: [{COUNT}]}}"))?;
+    let definition = trial.file("pipeline.yaml");
+    fs::write(&definition, fs::read_to_string(&definition)?.replace("[steps.yaml]", "[first.yaml, steps.yaml]"))?;
     for _ in 0..2 {
         assert_says(&exits(3, trial.run(&[])).await?.stderr, &["it is unsound", "its repair is not run"]);
     }

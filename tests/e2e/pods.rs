@@ -49,6 +49,20 @@ async fn a_pod_that_stands_by_takes_over_when_the_holder_dies() -> Result<()> {
     Ok(())
 }
 
+/// Each renewal of the holder's comes long after the other pod's own takeover time has run out.
+#[tokio::test]
+async fn an_impatient_pod_does_not_take_the_journal_from_a_patient_one() -> Result<()> {
+    let trial = Trial::start(&[COUNT, GATE]).await?;
+    let patient = trial.run(&[PATIENT]).spawn().await?;
+    patient.wait_for_output("gate: waiting").await?;
+    let impatient = trial.run(&["--takeover-after=100ms"]).spawn().await?;
+    impatient.wait_for_output("standing by").await?;
+    let sequence = Journal::of(&trial).await?.content()["sequence"].as_u64().map(|now| now + 2);
+    Journal::until(&trial, |journal| journal["sequence"].as_u64() >= sequence).await?;
+    assert!(trial.proxy.writes().iter().all(|write| write.client != impatient.name));
+    Ok(())
+}
+
 #[tokio::test]
 async fn a_stalled_pod_that_wakes_after_its_successor_has_finished_changes_nothing() -> Result<()> {
     type Moment = (&'static str, fn(&Request) -> bool);

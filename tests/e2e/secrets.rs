@@ -162,6 +162,16 @@ async fn a_secret_stays_masked_when_it_is_cut_out_of_its_object_or_cut_short() -
 }
 
 #[tokio::test]
+async fn a_secret_s_name_can_be_declared_public_and_its_data_cannot() -> Result<()> {
+    let source =
+        "{resource: secrets, namespace: default, keep: '[.metadata.name, .data.password]', keepIsPublic: true}";
+    let step = format!("{{id: warn, read: {{kept: {source}}}, check: {{severity: warn, findings: '$kept[][]'}}}}");
+    let trial = with_credentials(&[&step, COUNT]).await?;
+    assert_says(&discreetly(0, &trial, trial.run(&[PATIENT])).await?.stdout, &["warn: credentials", "warn: <masked>"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn helm_values_in_a_custom_resource_reach_no_capture_in_the_configmap_and_no_diagnosis() -> Result<()> {
     let trial = Trial::start(&[]).await?;
     trial.add_custom(CHART, "a", json!({"spec": {"valuesContent": "password: canary-in-values"}})).await?;
@@ -177,7 +187,7 @@ async fn helm_values_in_a_custom_resource_reach_no_capture_in_the_configmap_and_
 }
 
 /// Each step goes wrong with `SECRET` in its hands.
-const FAILING_STEPS: [&str; 15] = [
+const FAILING_STEPS: [&str; 19] = [
     "capture: {x: '{config: ({password: SECRET} | tojson)} + 1'}",
     "check: {findings: '{message: SECRET, remedy: SECRET, object: SECRET}'}",
     "edit: {target: app, jq: '.dtaa = {word: SECRET}'}",
@@ -191,14 +201,19 @@ const FAILING_STEPS: [&str; 15] = [
     "managedChart: {namespace: default, name: '${ SECRET }'}",
     "nodePlan: {namespace: default, name: '${ SECRET + \"x\" * 64 }', spec: {}}",
     "extract: {repository: '${ \"/\" + SECRET }', image: a, files: [a], into: folder}",
+    "helmRollback: {release: '${ SECRET }', namespace: '${ error(SECRET) }'}",
+    "drain: {node: '${ SECRET }'}",
+    "job: {namespace: default, name: a, spec: {template: {metadata: {labels: {word: '${ SECRET + \"!\" }'}}}}}",
+    "hostFile: {path: /copy, copyOf: '${ \"/\" + SECRET }'}",
     "approve: {message: '${ SECRET }'}",
-    "forEach: '${ [SECRET] }', steps: [{id: inner, exec: {command: [sh, -c, 'echo \"$WORD\"; exit 1'],
+    "forEach: '${ [SECRET] }', steps: [{id: inner, onFailure: warn, exec: {command: [sh, -c, 'echo \"$WORD\"; exit 1'],
         env: {WORD: '${ $item }'}, rerunIsSafe: true}}]",
 ];
 
 #[tokio::test]
 async fn no_kind_of_step_gives_away_a_secret_from_any_source_when_it_fails() -> Result<()> {
     let trial = with_credentials(&[]).await?;
+    trial.add_host()?;
     trial.add_custom(CHART, "a", json!({"spec": {"valuesContent": "password: canary-in-values"}})).await?;
     fs::write(
         trial.file("secret.yml"),
@@ -224,12 +239,12 @@ async fn no_kind_of_step_gives_away_a_secret_from_any_source_when_it_fails() -> 
             .replace("fail: SECRET", "fail: 'SECRET'")
             .replace("SECRET", source)
             .replace("folder", &format!("folder{number}"));
-        let (step, limit) =
-            (step.replace("{x:", &format!("{{x{number}:")), if step.contains("steps:") { "" } else { "limit: 100ms," });
-        steps.push(format!("{{id: step-{number}, onFailure: warn, {limit} {read}, {step}}}"));
+        let (step, limit) = (
+            step.replace("{x:", &format!("{{x{number}:")),
+            if step.contains("steps:") { "" } else { "onFailure: warn, limit: 100ms," },
+        );
+        steps.push(format!("{{id: step-{number}, {limit} {read}, {step}}}"));
     }
-    // A program that has failed is in doubt unless its own step goes on.
-    let steps: Vec<_> = steps.iter().map(|step| step.replace("id: inner,", "id: inner, onFailure: warn,")).collect();
     trial.rewrite(&steps.iter().map(String::as_str).chain([GATE]).collect::<Vec<_>>())?;
 
     let run = trial.run(&[PATIENT, "--max-wait=2s", "--output=json"]).env("TOKEN", TOKEN);

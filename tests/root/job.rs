@@ -125,7 +125,7 @@ fn upstream_job(sandbox: &Sandbox, image: &str, command: &[&str]) -> Vec<Value> 
 }
 
 #[test]
-fn the_overlay_answers_harvesters_commands_and_leaves_the_other_node_commands_to_upstream() -> Result<()> {
+fn the_overlay_answers_harvesters_commands_and_leads_to_none_of_upstreams_scripts() -> Result<()> {
     on_a_cluster(Seed::minor(), async |cluster| {
         let (sandbox, image) = (&cluster.sandbox, load_overlay(&cluster.sandbox).await?);
         dns::serve(&format!("upgrade-repo-{}.harvester-system.svc.cluster.local", sandbox.world.seed.upgrade))?;
@@ -144,8 +144,8 @@ fn the_overlay_answers_harvesters_commands_and_leaves_the_other_node_commands_to
         logs_of(&["upgrade_manifests.sh"]).await?;
         assert_upgraded_once(sandbox).await?;
 
-        let logs = logs_of(&["do_upgrade_node.sh", "pre-drain"]).await?;
-        assert!(logs.ends_with(" /usr/local/bin/do_upgrade_node.sh 1 pre-drain\n"), "{logs}");
+        let logs = logs_of(&["do_upgrade_node.sh", "pre-drain", "--help"]).await?;
+        assert!(logs.contains("Start or resume a pipeline"), "{logs}");
         Ok(())
     })
 }

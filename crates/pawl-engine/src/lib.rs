@@ -46,7 +46,7 @@ mod simulation;
 pub use cluster::ClusterFiles;
 pub use connection::{Connection, Link, Settings};
 pub use event::{CheckResult, Diagnosis, Event, Finding, Progress, Summary, Tried, Verb, Versions};
-pub use journal::{Entry, Happening, State, StepState};
+pub use journal::{Entry, FORMAT as JOURNAL_FORMAT, Happening, State, StepState};
 pub use offline::{Scene, snapshot};
 pub use operator::{Operator, Order, Receipt, RunHistory, RunStatus, StepStatus};
 pub use run::{Options, Runner, check, plan, run};

@@ -4,13 +4,14 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::ContextValue;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use pawl_engine::Reason;
 
 use crate::commands::which::Which;
 use crate::commands::{abort, eval, images, job, node, order, plan, prune, run, snapshot, status, test, validate};
 use crate::context::GlobalOptions;
 use crate::output::{self, Line};
+use crate::own_name;
 use crate::recorded::Recorded;
 
 const EXAMPLES: &str = "\
@@ -28,7 +29,7 @@ Exit codes:
 
 /// Upgrades a cluster step by step. Nothing is applied twice, and every wait says why.
 #[derive(Parser)]
-#[command(name = "pawl", version, after_help = EXAMPLES)]
+#[command(name = "pawl", version, long_version = long_version(), after_help = EXAMPLES)]
 pub(crate) struct Cli {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -99,14 +100,35 @@ pub(crate) enum Command {
     Node(node::Node),
     /// Print completions for a shell
     Completions { shell: clap_complete::Shell },
+    /// Write a manual page for each command
+    ManPages {
+        /// Where to write them. It is made if need be
+        folder: std::path::PathBuf,
+    },
     /// Print the JSON Schema of pipeline and phase files or, with --output markdown, their reference
     Schema,
 }
 
+fn long_version() -> &'static str {
+    let (version, commit) = (env!("CARGO_PKG_VERSION"), env!("PAWL_COMMIT"));
+    let format = pawl_engine::JOURNAL_FORMAT;
+    format!("{version}\ncommit {commit}\nwrites journal format {format}, and reads formats 1 to {format}").leak()
+}
+
 impl Cli {
+    /// With usage lines and examples that can be typed as they stand.
+    fn grammar() -> clap::Command {
+        let retyped = |command: clap::Command| match command.get_after_help().map(ToString::to_string) {
+            Some(examples) => command.after_help(examples.replace("\n  pawl ", &format!("\n  {} ", own_name::typed()))),
+            None => command,
+        };
+        retyped(Self::command().bin_name(own_name::typed())).mut_subcommands(retyped)
+    }
+
     /// Reads the command line, or prints the help or the complaint and gives the exit code.
     pub(crate) fn read(arguments: Vec<OsString>) -> Result<Self, ExitCode> {
-        let mut error = match Self::try_parse_from(arguments) {
+        let mut error = match Self::grammar().try_get_matches_from(arguments).and_then(|it| Self::from_arg_matches(&it))
+        {
             Ok(cli) => return Ok(cli),
             Err(error) => error,
         };

@@ -14,6 +14,7 @@ mod inputs;
 mod next;
 mod notify;
 mod output;
+mod own_name;
 mod recorded;
 mod report;
 mod scripts;

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::ops::Deref;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use pawl_sandbox::kinds::{CONFIG_MAP, CRD, DEPLOYMENT};
@@ -27,7 +28,7 @@ pub(crate) const HELM: &str = "{id: helm, helm: {release: rancher, namespace: de
     chart: {reference: '${ $inputs.chart }'}, values: '.replicas += 1'}}";
 pub(crate) const RELEASE: &str = "default/rancher";
 
-/// With this takeover time a pod never takes a held journal, and never kills a program for a late renewal.
+/// With this takeover time a pod never takes a held journal, and never pauses a program for a late renewal.
 pub(crate) const PATIENT: &str = "--takeover-after=1h";
 
 const PIPELINE: &str = "
@@ -86,6 +87,15 @@ impl Trial {
         let spec = json!({"group": kind.group, "scope": scope, "names": names, "versions": [version]});
         self.api.create(CRD, &kind.resource(), json!({"spec": spec})).await?;
         eventually("the kind", || async { Ok(self.api.create(kind, key, object.clone()).await.ok()) }).await.map(drop)
+    }
+
+    /// Gives the pipeline an empty host.
+    pub(crate) fn add_host(&self) -> Result<PathBuf> {
+        let (host, pipeline) = (self.file("host"), fs::read_to_string(self.file("pipeline.yaml"))?);
+        let with_host = format!("host: host\ninputs:\n  host: {{default: {host}}}\n");
+        fs::write(self.file("pipeline.yaml"), pipeline.replace("inputs:\n", &with_host))?;
+        fs::create_dir(&host)?;
+        Ok(host.into())
     }
 
     /// The path of a file in the pipeline's folder.

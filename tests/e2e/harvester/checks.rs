@@ -145,6 +145,6 @@ async fn a_failed_read_never_passes_and_a_kind_that_is_not_served_does_not_apply
     let is_gone = || async { Ok(cluster.api.read("/apis/cluster.x-k8s.io/v1beta2").await.err()) };
     eventually("Cluster API to go", is_gone).await?;
     let report = Report::of(0, cluster.pod(CHECK)).await?;
-    assert_eq!(report.checks(&["notApplicable"]), ["machines-running", "capi-provisioned"]);
+    assert_eq!(report.checks(&["notApplicable"]), ["machines-running", "capi-provisioned", "machines-paired"]);
     Ok(())
 }

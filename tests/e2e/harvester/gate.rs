@@ -17,7 +17,7 @@ async fn a_finding_blocks_after_its_grace_and_lets_the_run_go_on_if_it_clears_wi
     let refused = exits(3, cluster.pod("run harvester").env("PAWL_MAX_WAIT", "1s")).await?.stderr;
     assert_says(
         &refused,
-        &["waiting for", "node node-1 is not Ready", "nothing was changed", "--skip-check nodes-ready"],
+        &["waiting for", "node node-1 is not Ready", "nothing was changed", "--accept 'nodes-ready=node-1'"],
     );
     cluster.assert_untouched().await?;
 

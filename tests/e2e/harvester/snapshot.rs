@@ -41,8 +41,8 @@ async fn compare(cluster: &Cluster, code: i32, unknown: &[&str]) -> Result<Repor
 
 #[tokio::test]
 async fn a_snapshot_gives_the_findings_of_its_cluster_sound_or_broken() -> Result<()> {
-    // One compares private Helm values, and the other needs Helm to ask the API server.
-    const UNKNOWN: &[&str] = &["addon-values", "chart-renders"];
+    // They compare private Helm values, read a Secret, and need Helm to ask the API server.
+    const UNKNOWN: &[&str] = &["addon-values", "kubeconfig-labelled", "chart-renders"];
     let cluster = Cluster::start(Seed::minor()).await?;
     let (api, world) = (&cluster.api, &cluster.world);
     compare(&cluster, 0, UNKNOWN).await?;

@@ -1,22 +1,38 @@
-//! A journal that was stored in format 1 is opened, shown, resumed and aborted.
+//! A stored journal of each format is opened, shown, resumed and aborted.
+
+use std::fs;
+use std::io::{self, Read};
 
 use anyhow::Result;
+use base64::prelude::*;
+use flate2::Compression;
+use flate2::read::{GzDecoder, GzEncoder};
 use pawl_sandbox::kinds::{CONFIG_MAP, SECRET};
 use pawl_sandbox::{Object, Sandbox, Seed};
 use serde_json::{Value, json};
 
 use crate::harness::exits;
-use crate::harness::trial::{APP, assert_says, laptop};
+use crate::harness::trial::{APP, assert_says, laptop, report};
 
-const PIPELINE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/journal-1");
-const OBJECTS: &str = include_str!("../../fixtures/journal-1/objects.json");
+const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/journal-1");
+const FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/journal-2");
 
-/// The API server gives each object a new UID. The journal comes last, and is told of them.
-async fn restored() -> Result<Sandbox> {
+/// The API server gives each object a new UID. Each object comes after those that it refers to, and is told of theirs.
+async fn restored(fixture: &str) -> Result<Sandbox> {
     let sandbox = Sandbox::start(Seed::bare()).await?;
     let mut uids: Vec<[String; 2]> = Vec::new();
-    for object in serde_json::from_str::<Vec<Value>>(OBJECTS)? {
-        let text = uids.iter().fold(object.to_string(), |text, [old, new]| text.replace(old, new));
+    for mut object in serde_json::from_str::<Vec<Value>>(&fs::read_to_string(format!("{fixture}/objects.json"))?)? {
+        let renewed = |text: String| uids.iter().fold(text, |text, [old, new]| text.replace(old, new));
+        if object["kind"] == SECRET.kind && object.text("/metadata/name").starts_with("pawl") {
+            for packed in object["data"].as_object_mut().into_iter().flat_map(|data| data.values_mut()) {
+                let bytes = BASE64_STANDARD.decode(packed.text(""))?;
+                let text = renewed(io::read_to_string(GzDecoder::new(&bytes[..]))?);
+                let mut bytes = Vec::new();
+                GzEncoder::new(text.as_bytes(), Compression::fast()).read_to_end(&mut bytes)?;
+                *packed = BASE64_STANDARD.encode(bytes).into();
+            }
+        }
+        let text = renewed(object.to_string());
         let kind = if object["kind"] == SECRET.kind { SECRET } else { CONFIG_MAP };
         let created = sandbox.api.create(kind, &object.key(), serde_json::from_str(&text)?).await?;
         uids.push([object.uid().into(), created.uid().into()]);
@@ -26,12 +42,12 @@ async fn restored() -> Result<Sandbox> {
 
 #[tokio::test]
 async fn a_journal_of_format_1_is_shown_and_resumed() -> Result<()> {
-    let sandbox = restored().await?;
+    let sandbox = restored(FORMAT_1).await?;
     let shown = exits(0, laptop(&sandbox, &["status"])).await?.stdout;
     assert_says(&shown, &["fixture for app: unfinished", "data.left", "skip also-unwanted: too late", "awake: wake"]);
 
     sandbox.api.patch(SECRET, "default/credentials", json!({"stringData": {"password": "rotated"}})).await?;
-    let resumed = exits(0, sandbox.pawl(["run", PIPELINE, "--takeover-after=500ms"])).await?;
+    let resumed = exits(0, sandbox.pawl(["run", FORMAT_1, "--takeover-after=500ms"])).await?;
     assert_says(&resumed.stderr, &["resuming fixture", "unwanted: skipped (by an operator: not needed)"]);
     let report = "from 0, with 2000 numbers";
     let expected = json!({"count": "1", "left": "paused", "right": "paused", "awake": "yes", "report": report});
@@ -44,12 +60,33 @@ async fn a_journal_of_format_1_is_shown_and_resumed() -> Result<()> {
 
 #[tokio::test]
 async fn a_journal_of_format_1_is_aborted() -> Result<()> {
-    let sandbox = restored().await?;
+    let sandbox = restored(FORMAT_1).await?;
     let said = exits(0, laptop(&sandbox, &["abort", "--takeover-after=500ms"])).await?.stdout;
     assert_says(
         &said,
         &["restored configmaps default/app (pause[right])", "cannot undo the change to configmaps default/app (count)"],
     );
     assert_eq!(sandbox.api.get(CONFIG_MAP, APP).await?["data"], json!({"count": "1", "awake": "yes"}));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_journal_of_format_2_is_resumed_with_its_whole_history() -> Result<()> {
+    let sandbox = restored(FORMAT_2).await?;
+    sandbox.api.patch(SECRET, "default/credentials", json!({"stringData": {"password": "rotated"}})).await?;
+    exits(0, sandbox.pawl(["run", FORMAT_2, "--takeover-after=500ms"])).await?;
+    let expected = json!({"count": "2", "last": "79", "left": "from 0", "right": "from 1"});
+    assert_eq!(sandbox.api.get(CONFIG_MAP, APP).await?["data"], expected);
+    assert_eq!(sandbox.api.get(SECRET, "default/credentials").await?["data"]["previous"], "b3JpZ2luYWw=");
+    assert_eq!(sandbox.proxy.changes().len(), 2);
+    assert_eq!(report(&sandbox).await?["changes"].as_array().map(Vec::len), Some(85));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_journal_of_format_2_is_aborted() -> Result<()> {
+    let sandbox = restored(FORMAT_2).await?;
+    exits(0, laptop(&sandbox, &["abort", "--takeover-after=500ms"])).await?;
+    assert_eq!(sandbox.api.get(CONFIG_MAP, APP).await?["data"], json!({"count": "2", "left": "from 0"}));
     Ok(())
 }

@@ -1,8 +1,8 @@
 //! Whatever pawl stores it can open again, an abort always has room, and the cost of an item does not grow.
 
 use anyhow::Result;
-use pawl_sandbox::Request;
 use pawl_sandbox::kinds::CONFIG_MAP;
+use pawl_sandbox::{Fault, Request};
 use serde_json::json;
 
 use crate::harness::exits;
@@ -48,6 +48,17 @@ async fn a_run_with_megabytes_to_restore_is_resumed_and_aborted() -> Result<()> 
 }
 
 #[tokio::test]
+async fn a_run_finishes_although_the_server_refuses_every_page_of_its_history() -> Result<()> {
+    let trial = Trial::start(&[&COUNT.replace("edit:", "forEach: '${ [range(100)] }', edit:")]).await?;
+    let is_page = |request: &Request| request.is_write() && request.key.contains("-history-");
+    let refusals = trial.proxy.inject(Fault::denied("quota.example.org", "too many").on(is_page).always());
+    exits(0, trial.run(&[PATIENT])).await?;
+    assert!(!refusals.hits().is_empty());
+    assert_eq!(trial.count().await?, 100);
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_deepest_value_that_is_captured_can_be_read_again_and_a_deeper_one_is_refused() -> Result<()> {
     let nested = |levels: usize| format!("{{id: note, capture: {{value: 'reduce range({levels}) as $i (0; [.])'}}}}");
     let trial = Trial::start(&[&nested(125), COUNT]).await?;
@@ -63,12 +74,12 @@ async fn the_deepest_value_that_is_captured_can_be_read_again_and_a_deeper_one_i
 
 #[tokio::test]
 async fn a_pipeline_whose_steps_cannot_fit_is_refused_before_any_change_and_by_a_plan() -> Result<()> {
-    let steps: Vec<_> = (0..1700)
-        .map(|number| format!("{{id: {}-{number}, wait: {{until: {{a: 'true'}}}}}}", "s".repeat(55)))
+    let steps: Vec<_> = (0..2500)
+        .map(|number| format!("{{id: {}-{number}, wait: {{until: {{a: 'true'}}}}}}", "s".repeat(35)))
         .collect();
     let trial = Trial::start(&[COUNT].into_iter().chain(steps.iter().map(String::as_str)).collect::<Vec<_>>()).await?;
     for options in [&["--dry-run"][..], &[]] {
-        assert_says(&exits(2, trial.run(options)).await?.stderr, &["1701 steps do not fit in the journal"]);
+        assert_says(&exits(2, trial.run(options)).await?.stderr, &["2501 steps do not fit in the journal"]);
     }
     assert!(trial.proxy.writes().is_empty());
     Ok(())

@@ -25,7 +25,7 @@ fn seed(from: u32, to: u32) -> Seed {
 /// A pod that runs `command` on the pipeline, with no settle window and without Helm's rehearsal, which is slow.
 fn pawl<'a>(sandbox: &'a Sandbox, command: &str, options: &[&str]) -> PodSpec<'a> {
     let fixed = [command, "rancher", "--skip-check", "chart-renders"];
-    // Helm is killed when the journal goes unrenewed for half the takeover time, which a busy machine could cause.
+    // Helm is paused when the journal goes unrenewed for half the takeover time, which a busy machine could cause.
     sandbox.pawl(fixed.iter().chain(options).copied()).env("RANCHER_SETTLE", "0s").env("PAWL_TAKEOVER_AFTER", "20s")
 }
 

@@ -34,3 +34,15 @@ async fn a_pasted_hint_acts_on_the_same_run_with_the_same_inputs_and_shows_no_se
     assert_eq!((app.text("/data/count"), app.text("/data/chart")), ("1", "$HOME 1.10"));
     Ok(())
 }
+
+#[tokio::test]
+async fn as_a_plugin_of_kubectl_it_prints_commands_that_say_so() -> Result<()> {
+    let trial = Trial::start(&[COUNT, GATE]).await?;
+    let said = exits(1, trial.run(&["--max-wait=200ms"]).invoked_as("kubectl-pawl")).await?.stderr;
+    assert_says(&said, &["kubectl pawl run ", "kubectl pawl skip gate"]);
+    let help = exits(0, trial.pawl(["job", "--help"]).invoked_as("kubectl-pawl")).await?.stdout;
+    assert_says(&help, &["Usage: kubectl pawl job", "  kubectl pawl job rancher"]);
+    let said = exits(2, trial.pawl(["report", "--run", "none"]).invoked_as("kubectl-pawl")).await?.stderr;
+    assert_says(&said, &["`kubectl pawl status`"]);
+    Ok(())
+}

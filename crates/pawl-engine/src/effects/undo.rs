@@ -75,9 +75,10 @@ async fn settle(driver: Driver<'_>, connection: &Connection, key: &StepPath, pen
         ..operation(connection, key.clone(), &step, pending.intent.is_secret())
     };
     let settled = match &*pending.target.resource {
-        Address::PROGRAM => Ok(()),
+        _ if pending.target.is_object() => settle_write(driver, &operation, ledger.typed(key, &pending.intent)?).await,
         Address::HELM => settle_helm(driver, &operation, pending).await,
-        _ => settle_write(driver, &operation, ledger.typed(key, &pending.intent)?).await,
+        // A program's work and a host are out of an abort's sight.
+        _ => Ok(()),
     };
     match settled {
         Err(stop) if !matches!(stop.reason, Reason::Failed | Reason::InDoubt) => Err(stop),

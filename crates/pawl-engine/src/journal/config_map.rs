@@ -117,6 +117,14 @@ impl JournalMap {
         let version = json!({"resourceVersion": self.0["metadata"]["resourceVersion"]});
         // The Secret goes first, since one that is left alone would look like a journal that has been lost.
         if let Some(uid) = &journal.secret_uid {
+            // A run that has taken this one's place has taken its Secret too.
+            if retry
+                .get(&address)
+                .await?
+                .is_some_and(|now| now["metadata"]["resourceVersion"] != version["resourceVersion"])
+            {
+                return Ok(false);
+            }
             delete(&secret_of(&address), json!({"uid": uid}), retry).await?;
         }
         let deleted = delete(&address, version, retry).await?;

@@ -19,7 +19,7 @@ use crate::event::{Diagnosis, Verb, Versions};
 use crate::secret::Masked;
 use crate::stop::Stop;
 
-pub(super) const FORMAT: u64 = 2;
+pub const FORMAT: u64 = 2;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

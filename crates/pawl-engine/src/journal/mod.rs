@@ -21,8 +21,8 @@ mod transition;
 mod vault;
 
 pub(crate) use self::config_map::JournalMap;
+pub use self::format::{FORMAT, State, StepState};
 pub(crate) use self::format::{Identity, Journal, Outline, Pending, Stored, Written};
-pub use self::format::{State, StepState};
 pub use self::history::{Entry, Happening};
 pub(crate) use self::history::{delete_history, read_history};
 pub(crate) use self::holder::{Guard, Holder, Permit};

@@ -267,7 +267,7 @@ impl<'a, 'v> Scope<'a, 'v> {
         let (source, masker) = (declared.source, self.connection().masker());
         let objects =
             self.view.list(&selection, source.keep.as_ref().map_or(Shape::Whole, Shape::Keep), &self.retry).await?;
-        self.tainted |= selection.resource == "secrets";
+        self.tainted |= selection.resource == "secrets" && !(source.keep_is_public && source.keep.is_some());
         objects.into_iter().flat_map(Objects::values).for_each(|object| masker.learn_object(object));
         if objects.is_none() && !source.optional {
             self.unserved = Some(selection.resource);

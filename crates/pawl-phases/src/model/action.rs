@@ -11,7 +11,7 @@ use super::{Clauses, Expr, Target, Template, expressions_of};
 #[serde(deny_unknown_fields)]
 pub struct Check {
     /// Gives one output for each finding: a text, or `{message}` with its own `severity`, `remedy`, `grace` or
-    /// `suspects`.
+    /// `suspects`. With an `object`, an operator can accept that one finding.
     pub findings: Expr,
     /// That of a finding which gives none of its own.
     #[serde(default)]

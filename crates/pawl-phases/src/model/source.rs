@@ -31,6 +31,9 @@ pub struct Source {
     pub fields: Option<Template>,
     /// Runs on each object of a list as it arrives; only its output is kept. It sees no variables.
     pub keep: Option<Expr>,
+    /// For Secrets: what `keep` gives is no secret, as with their labels. Their data is still masked wherever it appears.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub keep_is_public: bool,
     /// Takes a kind that is not served, or a folder that does not exist, as empty.
     #[serde(default)]
     pub optional: bool,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use futures::{StreamExt, TryStreamExt, stream};
-use pawl_sandbox::kinds::{POD, SECRET};
+use pawl_sandbox::kinds::{CONFIG_MAP, POD, SECRET};
 use pawl_sandbox::{Release, Sandbox, Seed};
 use serde_json::json;
 
@@ -23,7 +23,8 @@ pub(crate) async fn run() -> Result<()> {
     requests().await?;
     plan_and_resume().await?;
     large_cluster().await?;
-    for clusters in [50, 500] {
+    long_loop().await?;
+    for clusters in [50, 500, 2000] {
         management_server(clusters).await?;
     }
     Ok(())
@@ -104,6 +105,47 @@ async fn large_cluster() -> Result<()> {
     row("CPU, 300 nodes", seconds(trace.cpu), "");
     row("Journal, 300 nodes", trace.journal(), "under 100 KiB");
     Ok(())
+}
+
+const LOOP_PIPELINE: &str = "
+name: loop
+inputs: {items: {type: integer, required: true}}
+journal: {namespace: default, subject: loop}
+phases: [count.yaml]
+";
+const LOOP_PHASE: &str = "
+phase: count
+steps:
+  - id: add
+    forEach: ${ [range($inputs.items)] }
+    edit:
+      target: {resource: configmaps, namespace: default, name: counter}
+      jq: .data.count |= (tonumber + 1 | tostring)
+";
+
+async fn long_loop() -> Result<()> {
+    let (short, long) = (loop_of(1_000).await?, loop_of(10_000).await?);
+    let target = "at most 13";
+    row(
+        "Ten times the items: time, as a ratio",
+        format!("{:.1}", long.elapsed.div_duration_f64(short.elapsed)),
+        target,
+    );
+    row("  bytes sent", format!("{:.1}", long.bytes_sent() as f64 / short.bytes_sent() as f64), target);
+    Ok(())
+}
+
+async fn loop_of(items: usize) -> Result<Trace> {
+    let sandbox = Sandbox::start(Seed::bare()).await?;
+    sandbox.api.create(CONFIG_MAP, "default/counter", json!({"data": {"count": "0"}})).await?;
+    let folder = sandbox.folder.path();
+    std::fs::write(folder.join("pipeline.yaml"), LOOP_PIPELINE)?;
+    std::fs::write(folder.join("count.yaml"), LOOP_PHASE)?;
+    let trace = Trace::of(&sandbox, &["run", &folder.to_string_lossy(), &format!("--set=items={items}")]).await?;
+    row(&format!("A loop of {items} edits"), seconds(trace.elapsed), "");
+    row("  bytes sent", format!("{} MiB", trace.bytes_sent() >> 20), "");
+    row("  peak memory", trace.memory(), "");
+    Ok(trace)
 }
 
 async fn management_server(clusters: usize) -> Result<()> {

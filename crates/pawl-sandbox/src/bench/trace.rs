@@ -100,6 +100,11 @@ impl Trace {
         format!("{} MiB", self.peak_kib.div_ceil(1024))
     }
 
+    /// The bodies of all requests: changes, checkpoints and history.
+    pub(super) fn bytes_sent(&self) -> usize {
+        self.requests.iter().map(|request| request.body.len()).sum()
+    }
+
     /// The largest checkpoint.
     pub(super) fn journal(&self) -> String {
         let sizes = self.requests.iter().filter(|request| request.is_checkpoint()).map(|request| request.body.len());

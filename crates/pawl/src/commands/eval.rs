@@ -5,7 +5,7 @@ use pawl_phases::Pipeline;
 
 use crate::context::Context;
 use crate::display::lines;
-use crate::inputs::InputOptions;
+use crate::inputs::{self, InputOptions};
 use crate::output::{self, Line};
 
 #[derive(clap::Args)]
@@ -19,8 +19,17 @@ pub(crate) struct Arguments {
 }
 
 pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<()> {
-    let (pipeline, expr) = Pipeline::load_with_expression(&arguments.pipeline, &arguments.expression)?;
-    let inputs = Inputs::resolve(&pipeline, &arguments.inputs.read()?.0, |name| std::env::var(name).ok(), true)?;
+    let (mut pipeline, expr) = Pipeline::load_with_expression(&arguments.pipeline, &arguments.expression)?;
+    let given = arguments.inputs.read()?;
+    // Most expressions use few of the inputs that a run would need.
+    for (name, input) in &mut pipeline.definition.inputs {
+        let has_value =
+            given.get(name).is_some() || inputs::from_environment(input).is_some() || input.preview.is_some();
+        if std::mem::take(&mut input.required) && !has_value && !expr.program().variables().is_empty() {
+            tracing::warn!("input {name} is not given, and counts as null");
+        }
+    }
+    let inputs = Inputs::resolve(&pipeline, &given.0, |name| std::env::var(name).ok(), true)?;
     let listener = |event: Event| {
         if matches!(event, Event::Waiting(_) | Event::Warning { .. }) {
             lines::log(&event);

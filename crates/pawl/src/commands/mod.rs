@@ -18,7 +18,7 @@ pub(crate) mod test;
 pub(crate) mod validate;
 pub(crate) mod which;
 
-use anyhow::ensure;
+use anyhow::{Context as _, ensure};
 use clap::CommandFactory;
 
 use crate::cli::{Cli, Command};
@@ -81,6 +81,9 @@ async fn dispatch(command: &Command, context: &Context) -> anyhow::Result<()> {
             output::print_own(String::from_utf8(script)?.leak());
             Ok(())
         }
+        Command::ManPages { folder } => std::fs::create_dir_all(folder)
+            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+            .with_context(|| format!("cannot write to {}", folder.display())),
         Command::Schema => {
             let as_markdown = context.options.output == Form::Markdown;
             output::print_own(

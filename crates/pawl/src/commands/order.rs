@@ -53,11 +53,11 @@ pub(crate) struct Approve {
 }
 
 pub(super) fn reason(text: &str) -> Result<String, &'static str> {
-    (1..=1000).contains(&text.trim().len()).then(|| text.trim().into()).ok_or("a reason has 1 to 1000 characters")
+    (1..=1000).contains(&text.trim().len()).then(|| text.trim().into()).ok_or("a reason has 1 to 1000 bytes")
 }
 
 pub(super) fn object(text: &str) -> Result<String, &'static str> {
-    (1..=1000).contains(&text.len()).then(|| text.into()).ok_or("an object's name has 1 to 1000 characters")
+    (1..=1000).contains(&text.len()).then(|| text.into()).ok_or("an object's name has 1 to 1000 bytes")
 }
 
 pub(super) async fn retry(Step { step, which }: &Step, context: &Context) -> anyhow::Result<()> {

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use crate::output::Line;
+use crate::own_name;
 use crate::recorded::Flag;
 
 /// Its words are held quoted.
@@ -11,7 +12,7 @@ pub(crate) struct ShellCommand(Vec<String>);
 
 impl ShellCommand {
     pub(crate) fn pawl(words: &[&str]) -> Self {
-        Self(["pawl"].iter().chain(words).map(|word| quoted(word)).collect())
+        Self(own_name::typed().split(' ').chain(words.iter().copied()).map(quoted).collect())
     }
 
     pub(crate) fn switch(mut self, name: &str) -> Self {

@@ -25,6 +25,7 @@ pub(crate) use self::line::{Line, Tone};
 pub(crate) use self::screen::Screen;
 use self::stream::Stream;
 pub(crate) use self::termination_log::write_termination_log;
+use crate::own_name;
 
 /// The width of text that does not go to a terminal.
 pub(crate) const PAGE_WIDTH: usize = 80;
@@ -51,7 +52,7 @@ fn stream_to(descriptor: BorrowedFd) -> Stream {
 
 /// Prints one line of a result.
 pub(crate) fn print(line: impl Into<Line>) {
-    STDOUT.keep(line.into().painted(console::colors_enabled()) + "\n");
+    STDOUT.keep(own_name::in_message(line.into().painted(console::colors_enabled())) + "\n");
 }
 
 pub(crate) fn print_all(lines: impl IntoIterator<Item = Line>) {
@@ -95,11 +96,11 @@ pub(crate) fn print_event(mut event: Value) {
 
 /// Prints a line of the closing error.
 pub(crate) fn print_error(line: &Line) {
-    STDERR.keep(line.painted(console::colors_enabled_stderr()) + "\n");
+    STDERR.keep(own_name::in_message(line.painted(console::colors_enabled_stderr())) + "\n");
 }
 
 fn offer_progress(text: String) {
-    STDERR.offer(text, |count| format!("{}\n", gap(count)));
+    STDERR.offer(own_name::in_message(text), |count| format!("{}\n", gap(count)));
 }
 
 fn gap(count: usize) -> String {

@@ -67,7 +67,7 @@ fn a_warning_is_shown_where_it_lies_and_fails_only_under_strict() {
 fn bad_usage_exits_2_and_names_the_cause() {
     for (arguments, part) in [
         ("run harvester", "input upgrade (HARVESTER_UPGRADE_NAME) is required"),
-        ("run harvestr", "not a shipped pipeline (harvester, rancher)"),
+        ("run harvestr", "not a shipped pipeline (harvester, "),
         ("plan harvester --set setle=1s", "did you mean `settle`?"),
         ("plan harvester --set settle=soon", "not a duration"),
         ("plan harvester --until quiesse", "did you mean `quiesce`?"),
@@ -87,6 +87,23 @@ fn bad_usage_exits_2_and_names_the_cause() {
 fn help_has_examples_and_completions_know_the_options() {
     assert!(pawl(&["--help"]).1.contains("pawl plan harvester"));
     assert!(pawl(&["completions", "bash"]).1.contains("--skip-check"));
+}
+
+#[test]
+fn the_version_names_the_commit_and_the_journal_formats() {
+    let version = pawl(&["--version"]).1;
+    let lines: Vec<_> = version.lines().collect();
+    assert_eq!(lines[..2], [concat!("pawl ", env!("CARGO_PKG_VERSION")), concat!("commit ", env!("PAWL_COMMIT"))]);
+    assert_eq!(lines[2..], ["writes journal format 2, and reads formats 1 to 2"]);
+}
+
+#[test]
+fn each_command_gets_a_manual_page() {
+    let folder = tempfile::tempdir().unwrap();
+    assert_eq!(pawl(&["man-pages", folder.path().join("man1").to_str().unwrap()]).0, 0);
+    let page = |name: &str| std::fs::read_to_string(folder.path().join("man1").join(name)).unwrap();
+    assert!(page("pawl.1").contains("Exit codes") && page("pawl-run.1").contains(r"\-\-pause\-before"));
+    assert!(page("pawl-images-preload.1").contains(r"\-\-disk\-limit"));
 }
 
 #[test]

@@ -46,7 +46,8 @@ fn problems(phase: &str) -> Vec<(usize, String)> {
 
 #[test]
 fn the_shipped_pipelines_are_sound() {
-    assert_eq!(Pipeline::shipped(), ["harvester", "rancher"]);
+    let node_stage = ["node-checks", "node-status", "post-drain", "pre-drain"];
+    assert_eq!(Pipeline::shipped(), [&["harvester"][..], &node_stage, &["rancher", "single-node-upgrade"]].concat());
     for name in Pipeline::shipped() {
         assert_eq!(Pipeline::load(name).err().map(|problems| problems.to_string()), None);
     }

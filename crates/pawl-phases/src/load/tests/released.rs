@@ -3,6 +3,7 @@
 use super::*;
 
 const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/first-release");
+const RELEASED: [&str; 2] = ["harvester", "rancher"];
 
 /// The phase, id and digest of each step that a shipped pipeline had, in order.
 fn released_steps(pipeline: &str) -> Vec<[String; 3]> {
@@ -36,7 +37,7 @@ fn the_released_builtin_phases_need_no_newer_library_than_the_released_ones() {
 
 #[test]
 fn the_shipped_pipelines_hold_the_released_steps() {
-    for name in Pipeline::shipped() {
+    for name in RELEASED {
         assert_holds_released_steps(&sound(Pipeline::load(name)));
     }
 }
@@ -45,7 +46,7 @@ fn the_shipped_pipelines_hold_the_released_steps() {
 #[test]
 fn a_released_run_can_be_resumed_in_any_step_after_preflight() {
     let mut changed = String::new();
-    for name in Pipeline::shipped() {
+    for name in RELEASED {
         let pipeline = sound(Pipeline::load(name));
         for [phase, id, digest] in released_steps(name) {
             let is_preflight = pipeline.phases.iter().any(|known| *known.phase == *phase && known.preflight);
