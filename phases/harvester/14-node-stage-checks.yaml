@@ -7,19 +7,27 @@ read:
 
 steps:
   - id: nodes-schedulable
+    about: Rancher itself cordons the node whose turn it is
     check:
-      findings: $placements[] | select(.cordoned) | "node \(.name) is cordoned"
+      findings: |
+        $placements[] | select(.cordoned and ($upgrade.status.nodeStatuses[.name].state | is_being_upgraded | not))
+        | {message: "node \(.name) is cordoned", object: .name}
       remedy: end its maintenance mode, or uncordon it
 
   - id: machines-paired
     about: Rancher upgrades only the nodes that it has a Machine for, and Harvester waits for all
     read:
-      paired: {resource: machines.cluster.x-k8s.io, namespace: fleet-local, keep: "[.status.nodeRef.name]"}
+      paired: {resource: machines.cluster.x-k8s.io, namespace: fleet-local, keep: "{name: .metadata.name, node: .status.nodeRef.name}"}
+      members: {resource: nodes, keep: member_outline}
     check:
-      # A Machine that lacks a node may be this node's, and `machines-running` names it.
       findings: |
-        [$paired[][]] as $named | select($named - [$nodes[].name] == [])
-        | ([$nodes[] | select(.managed).name] - $named)[] | "node \(.) has no Machine"
+        # A Machine that lacks a node may be this node's, and `machines-running` names it.
+        (select([$paired[].node] - [$members[].name] == []) | $members[] | select(.managed) | pairing_trouble($paired)),
+        ($members[] | select(.managed | not)
+         | { message: "node \(.name) lacks the label harvesterhci.io/managed=true, so the upgrade's Plans pass it over",
+             object: .name, remedy: "put the label back",
+             # Harvester refuses to create an Upgrade then, so with one that exists someone has chosen this.
+             severity: (if $upgrade == null then "block" else "warn" end) })
       remedy: remove the node, and let it join again
       grace: 5m
 
@@ -88,11 +96,13 @@ steps:
     check:
       findings: |
         ($upgradePlans[] | "UpgradePlan \(.) is in progress"),
-        ($upgrades[] | select($upgrade == null)
-         | select((.labels["harvesterhci.io/upgradeState"] | is_in(["Succeeded", "Failed"]) | not)
-                  or .labels["harvesterhci.io/upgradeCleanup"] == "Pending")
-         | { message: "Upgrade \(.name) has not ended, so Harvester would refuse another", severity: "note",
-             remedy: "to check for that one, give --set upgrade=\(.name)" })
+        ($upgrades[] | (.labels["harvesterhci.io/upgradeState"] | is_in(["Succeeded", "Failed"]) | not) as $running
+         | if $upgrade == null then
+             select($running or .labels["harvesterhci.io/upgradeCleanup"] == "Pending")
+             | { message: "Upgrade \(.name) has not ended, so Harvester would refuse another", severity: "note",
+                 remedy: "to check for that one, give --set upgrade=\(.name)" }
+           else select($running and .name != $inputs.upgrade) | {message: "Upgrade \(.name) is in progress too", severity: "warn"}
+           end)
       remedy: let it finish, or delete it
 
   - id: pause-map
@@ -111,9 +121,10 @@ steps:
     check:
       severity: warn
       findings: |
-        $addons[] | (.status.status // "") as $status | select($status != "")
-        | select($status != if .spec.enabled then "AddonDeploySuccessful" else "AddonDisabled" end)
-        | "add-on \(ref) is \($status)"
+        $addons[] | (.status.status // "") as $status
+        | (if .spec.enabled then ["AddonDeploySuccessful"] else ["AddonDisabled", ""] end) as $settled
+        | select($status | is_in($settled) | not)
+        | "add-on \(ref) is \(($status | filled) // "enabled, and has never been deployed")"
       remedy: mend it, or disable it; Harvester refuses a new Upgrade until then
 
   - id: bundles-settled

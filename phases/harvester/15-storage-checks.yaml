@@ -16,10 +16,10 @@ steps:
     check:
       findings: |
         select($placements | length > 1)
-        | fragile_volumes($placements; $engines; $volumes).message,
+        | fragile_volumes($placements; $engines; $volumes),
           (($replicas | group_by(.) | map({name: (.[0] // ""), count: length}) | by_name) as $found
            | $volumes[] | ($found[.name].count // 0) as $count | select(.state == "detached" and $count < .wanted)
-           | {message: "detached \(volume_text) has \($count) of \(.wanted) replicas", severity: "warn"})
+           | {message: "detached \(volume_text) has \($count) of \(.wanted) replicas", object: .name, severity: "warn"})
       remedy: let it rebuild, add space, or lower its number of replicas
       grace: 5m
 
@@ -28,7 +28,8 @@ steps:
     check:
       findings: |
         select($placements | length > 1) | $volumes[] | select(.wanted == 1)
-        | {message: "\(.state) \(volume_text) has one replica", severity: (if .state == "detached" then "warn" else "block" end)}
+        | { message: "\(.state) \(volume_text) has one replica", object: .name,
+            severity: (if .state == "detached" then "warn" else "block" end) }
       remedy: add a replica, or stop what uses it
 
   - id: no-stale-attachments
@@ -62,10 +63,11 @@ steps:
       findings: |
         ($rwxNetwork | json_setting["share-storage-network"] == true) as $shared | $storageNetwork | json_setting
         | if has_ipv4_range then
+            # If an earlier attempt has deployed the target's chart, the new managers exist already.
+            (if $upgrade | repeats_its_source then 0 else $instanceManagers + $imageManagers | length end) as $managers
             # The repository's volume has its address once the Upgrade exists.
-            (($instanceManagers + $imageManagers | length)
-             + if $upgrade == null and ($shared or $oldSharing.value == "true") then 1 else 0 end) as $needed
-            | free_addresses($addressPools) as $free | select($free < $needed)
+            | ($managers + if $upgrade == null and ($shared or $oldSharing.value == "true") then 1 else 0 end) as $needed
+            | free_addresses($addressPools) as $free | select($needed > 0 and $free < $needed)
             | "the storage network \(.range) has \($free) free addresses, and the upgrade needs \($needed)"
           else select($shared and .range == null)
             | {message: "Setting rwx-network shares the storage network, and there is none", remedy: "set one, or stop sharing it"}

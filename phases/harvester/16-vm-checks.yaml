@@ -1,6 +1,6 @@
 steps:
   - id: no-stale-hotplug
-    about: Such a VM fails to migrate
+    about: Such a VM fails to migrate. Where only one node runs VMs, none migrates
     read:
       definitions:
         resource: virtualmachines.kubevirt.io
@@ -15,9 +15,11 @@ steps:
           | select(.volumes != [])
     check:
       findings: |
-        ($definitions[] | select(.pending) | "VM \(.name) has a request for a volume that was never carried out"),
-        (($definitions | by_name) as $vm | $plugged[] | .name as $name | (.volumes - ($vm[$name] // .).volumes)[]
-         | "VM \($name) runs with the hot-plugged volume \(.), which its definition lacks")
+        select($placements | map(select(.witness | not)) | length > 1)
+        | ($definitions[] | select(.pending)
+           | {message: "VM \(.name) has a request for a volume that was never carried out", object: .name}),
+          (($definitions | by_name) as $vm | $plugged[] | .name as $name | (.volumes - ($vm[$name] // .).volumes)[]
+           | {message: "VM \($name) runs with the hot-plugged volume \(.), which its definition lacks", object: $name})
       remedy: stop and start the VM; or remove the volume, or add it to the VM
       grace: 5m
 
@@ -31,6 +33,8 @@ steps:
         | ($upgradeConfig | json_setting.restoreVM == true) as $restored
         | $guests[] | select(.node) | [why_pinned($placements)] as [$why]
         | if $why == null then select(.unmigratable) | "VM \(.name) cannot migrate, and its node will wait for it: \(.unmigratable)"
+          elif .owned == false then "VM \(.name) cannot move, and its node will wait for it, since no VirtualMachine owns it: \($why)"
+          elif $restored and .restorable == false then "VM \(.name) is paused, so it will be stopped and stay off: \($why)"
           elif $restored then {message: "VM \(.name) will be stopped, and started again: \($why)", severity: "note", remedy: "none"}
           else {message: "VM \(.name) cannot move: \($why)", remedy: "stop it, or set restoreVM in Setting upgrade-config"}
           end

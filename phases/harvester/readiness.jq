@@ -20,6 +20,30 @@ def crowded($nodes; $pods):
   | (map(.free) | add) as $free | select(length > 1) | .[] | select(.guests > $free - .free)
   | "the VMs on node \(.name) ask for \(.guests | mib) MiB, and the other nodes have \($free - .free | mib) MiB left";
 
+# Takes an Upgrade, or null. After an attempt that got as far as Harvester's chart, the next takes the target for its source.
+def repeats_its_source: .status | (.repoInfo // "" | fromyaml).release.harvester == (.previousVersion // "");
+
+# --- Nodes and their Machines.
+
+# Takes a node's state in an Upgrade.
+def is_being_upgraded: is_in(["Pre-draining", "Pre-drained", "Post-draining", "Waiting Reboot"]);
+
+def member_outline:
+  .metadata | {name, managed: (.labels["harvesterhci.io/managed"] == "true"), machine: .annotations["cluster.x-k8s.io/machine"]};
+
+# Takes a node's `member_outline`. A node must have one Machine, and name it: by that, Harvester tells Rancher to go on.
+def pairing_trouble($machines):
+  .name as $node | [$machines[] | select(.node == $node).name] as $own
+  | {object: $node}
+  + if $own == [] then {message: "node \($node) has no Machine"}
+    elif $own | length > 1 then
+      {message: "node \($node) has several Machines: \($own | join(", "))", remedy: "delete the one that is left from an earlier installation"}
+    else
+      select(.machine != $own[0])
+      | { message: "node \($node) names \(.machine // "no Machine") in its annotation cluster.x-k8s.io/machine, and its Machine is \($own[0])",
+          remedy: "kubectl annotate --overwrite node \($node) cluster.x-k8s.io/machine=\($own[0])" }
+    end;
+
 # --- Addresses.
 
 # Takes an IPv4 range such as 10.0.0.0/24, and gives its first and last address as numbers.
