@@ -40,7 +40,7 @@ given:
     - {apiVersion: management.cattle.io/v3, kind: Cluster, metadata: {name: local}}
     - apiVersion: v1
       kind: Node
-      metadata: {name: node-1, labels: {harvesterhci.io/managed: "true"}}
+      metadata: {name: node-1, labels: {harvesterhci.io/managed: "true"}, annotations: {cluster.x-k8s.io/machine: custom-1}}
       status: {conditions: [{type: Ready, status: "True"}], nodeInfo: {osImage: Harvester v1.8.1}}
     - {apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {namespace: fleet-local, name: custom-1}, status: {phase: Running, nodeRef: {name: node-1}}}
     - {apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: &local {namespace: fleet-local, name: local}, status: {phase: Provisioned}}
