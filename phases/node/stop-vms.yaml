@@ -22,7 +22,7 @@ read:
     jq: |
       [ select(any($upgrade.metadata.annotations["pawl/stop-unmigrated-vms"],
                    ($upgradeConfig | json_setting.shutdownVMOnMigrationFailure); is_true))
-        | $guests[] | select(.owned and newest_evacuation($evacuations).phase == "Failed")
+        | $guests[] | select(.owned and (newest_evacuation($evacuations) | failed_to_leave($inputs.node; $upgrade)))
         | select(.name | is_in([$pinned[].name]) | not) | {name, restorable, why: "its migration has failed"} ]
 
 steps:
@@ -32,9 +32,9 @@ steps:
       severity: note
       findings: |
         ($upgrade.status.singleNode == null and ($upgradeConfig | json_setting.restoreVM != true)) as $unasked
-        | ($pinned[] | {message: "VM \(.name) will be stopped: \(.why)"} + if $unasked then
+        | ($pinned[] | {message: "VM \(.name) will be stopped: \(.why)", object: .name} + if $unasked then
              { severity: "block",
-               remedy: "it would stay off. Stop it yourself, set restoreVM in Setting upgrade-config, or skip this step" }
+               remedy: "it would stay off. Stop it yourself, set restoreVM in Setting upgrade-config, or accept that" }
            else {} end),
           ($stranded[] | "VM \(.name) will be stopped: \(.why)")
 

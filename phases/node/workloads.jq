@@ -53,6 +53,10 @@ def evacuation_outline:
 
 def newest_evacuation($evacuations): .name as $guest | $evacuations | map(select(.guest == $guest)) | max_by(.created);
 
+# Takes an evacuation. KubeVirt keeps those that have ended, so one from another node or an earlier drain proves nothing.
+def failed_to_leave($node; $upgrade):
+  .phase == "Failed" and (.node // $node) == $node and .created >= $upgrade.metadata.creationTimestamp;
+
 # Takes a guest, and says what keeps it on its node.
 def lingering($evacuations):
   "VM \(.name) is still \(.phase // "starting") here" + (
