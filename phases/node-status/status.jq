@@ -10,7 +10,10 @@ def plan_outline:
       hooks: [("rke.cattle.io/pre-drain", "harvesterhci.io/pre-hook", "rke.cattle.io/post-drain", "harvesterhci.io/post-hook")
               | select(($notes[.] // "") != "") | split("/")[1]] };
 
-def unmet_conditions: [.status.conditions[]? | select(.status != "True" and (.message // "") != "") | condition_text];
+# Cluster API v1beta2 keeps its older conditions apart.
+def unmet_conditions:
+  [ .status.conditions[]?, .status.deprecated.v1beta1.conditions[]?
+    | select(.status != "True" and (.message // "") != "") | condition_text ] | unique;
 
 def has_turn: (.state | is_in(["Pre-draining", "Pre-drained", "Post-draining", "Waiting Reboot"]));
 
