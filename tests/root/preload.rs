@@ -112,6 +112,32 @@ fn a_run_that_is_killed_midway_is_resumed_within_its_download() -> Result<()> {
 }
 
 #[test]
+fn a_blob_that_a_killed_run_has_stored_is_kept_and_no_lease_outlives_a_whole_one() -> Result<()> {
+    on_a_node(|_| {
+        let [first, second] = [3, 4].map(|seed| noise(seed, 4 * MIB));
+        let image = Image::new("docker.io/a/large:1").layer(&[("first", &first)]).layer(&[("second", &second)]);
+        let iso = Iso::new().with("common", "common", &[image], PLAIN);
+        let server = Server::start(iso.path(""), &[Fault::Hang(7 * MIB as u64)]);
+        let blobs = format!("{ROOT}/io.containerd.content.v1.content/blobs");
+        let large_blobs = || run(&["find", &blobs, "-size", "+2M", "-printf", "%i %T@\n"]);
+
+        let mut killed = preload(&server.url).process_group(0).spawn()?;
+        let stored = eventually("the first layer", || Ok(large_blobs().ok().filter(|found| !found.is_empty())))?;
+        kill_process_group(Pid::from_child(&killed), Signal::KILL)?;
+        killed.wait()?;
+        assert_eq!(images()?, [""; 0]);
+        let leases = || output(&mut ctr(&["leases", "list", "--quiet"])).map(|all| all.matches("pawl-preload").count());
+        assert_eq!(leases()?, 1);
+
+        output(&mut preload(&server.url))?;
+        assert!(large_blobs()?.contains(&stored) && large_blobs()?.lines().count() == 2);
+        assert!(output(&mut ctr(&["images", "check"]))?.contains(" complete (4/4)"));
+        assert_eq!(leases()?, 1, "only the killed run's, which expires");
+        Ok(())
+    })
+}
+
+#[test]
 fn a_flipped_byte_leaves_no_image_and_the_mended_archive_loads() -> Result<()> {
     isolated(|| {
         for format in [PLAIN, Format::Legacy { gzip: false }] {

@@ -119,7 +119,7 @@ impl Contents {
 }
 
 /// The SHA-256 that a file's name claims: `blobs/sha256/HEX`, `HEX.json`, `HEX.tar.gz` or `sha256:HEX`.
-pub(super) fn digest_in(path: &str) -> Option<&str> {
+pub(crate) fn digest_in(path: &str) -> Option<&str> {
     let stem = path.rsplit(['/', ':']).next()?.split('.').next()?;
     (stem.len() == 64 && stem.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(stem)
 }

@@ -12,14 +12,14 @@ use std::io::{self, BufRead, BufReader, Read};
 use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
 
+use self::{
+    contents::{Blob, Contents},
+    tee::Hasher,
+};
 pub(crate) use self::{
-    contents::Image,
+    contents::{Image, digest_in},
     entries::{Entry, clean, each_entry},
     tee::Tee,
-};
-use self::{
-    contents::{Blob, Contents, digest_in},
-    tee::Hasher,
 };
 
 /// The files by which an archive is recognised, and which give its images their names.

@@ -11,6 +11,8 @@ use tokio::process::{Child, Command};
 
 use crate::Error;
 
+/// containerd's namespace of the images that the kubelet uses.
+pub(super) const NAMESPACE: &str = "k8s.io";
 const BIN_LINK: &str = "var/lib/rancher/rke2/bin";
 const SOCKET: &str = "run/k3s/containerd/containerd.sock";
 /// The most that Linux gives an unprivileged process by default.
@@ -19,7 +21,7 @@ const PIPE_BYTES: usize = 1 << 20;
 
 pub(super) struct Ctr {
     program: PathBuf,
-    socket: PathBuf,
+    pub(super) socket: PathBuf,
 }
 
 /// A running `ctr`, which is killed if this is dropped.
@@ -51,7 +53,7 @@ impl Ctr {
 
     fn call(&self, arguments: &[&str], input: Stdio) -> Result<Call, Error> {
         let mut command = Command::new(&self.program);
-        command.arg("--address").arg(&self.socket).args(["--namespace", "k8s.io", "images"]).args(arguments);
+        command.arg("--address").arg(&self.socket).args(["--namespace", NAMESPACE, "images"]).args(arguments);
         command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
         command.spawn().map(Call).map_err(Error::file(&self.program))
     }

@@ -7,7 +7,9 @@ mod ctr;
 mod forward;
 mod guard;
 mod partial;
+mod protocol;
 mod space;
+mod store;
 mod task;
 
 use std::{path::PathBuf, time::Duration};

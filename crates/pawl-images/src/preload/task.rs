@@ -7,7 +7,12 @@ use std::{
     time::Duration,
 };
 
-use super::{ctr::Ctr, forward::Forward, partial::Partial};
+use super::{
+    ctr::Ctr,
+    forward::{Forward, STOPPED_READING},
+    partial::Partial,
+    store::Store,
+};
 use crate::{
     Error, Missing,
     archive::{self, Tee},
@@ -58,30 +63,37 @@ impl Task<'_> {
         let partial = self.copy.as_ref().map(|destination| Partial::open(destination, kept)).transpose()?.map(Arc::new);
         let (call, pipe) = self.import.then(|| ctr.import()).transpose()?.unzip();
         let pipe: Box<dyn Write + Send> = pipe.map_or_else(|| Box::new(io::sink()) as _, |pipe| Box::new(pipe) as _);
+        let (store, intake) = self.import.then(|| Store::open(&ctr.socket)).transpose()?.unzip();
+        let forward = Forward::to(pipe, intake);
         let (archive, copy) = (self.archive.clone(), partial.clone());
         let consume = move |incoming| match copy.as_deref() {
             Some(copy) => {
-                pass_on(&archive, copy.take(kept).chain(Tee(incoming, copy)), pipe)?;
+                pass_on(&archive, copy.take(kept).chain(Tee(incoming, copy)), forward)?;
                 Ok(copy.commit()?)
             }
-            None => pass_on(&archive, incoming, pipe),
+            None => pass_on(&archive, incoming, forward),
         };
         let download = Download { file: &self.archive.file.location, offset: kept, patience, insists: true };
         let fed = download.feed(|step| reporter.step(step), consume).await;
         if let (Err(Error::Invalid { .. } | Error::File { .. }), Some(partial)) = (&fed, partial) {
             partial.discard()?;
         }
-        let Some(call) = call else { return fed };
-        match (call.finish(if fed.is_ok() { patience } else { CLEAN_UP.min(patience) }).await, fed) {
+        let Some((call, store)) = call.zip(store) else { return fed };
+        let ended = call.finish(if fed.is_ok() { patience } else { CLEAN_UP.min(patience) }).await;
+        // After a download that broke off, the blobs stay for the next attempt.
+        if !fed.as_ref().is_err_and(Error::may_pass) {
+            store.release(CLEAN_UP.min(patience)).await;
+        }
+        match (ended, fed) {
+            (Err(error), Ok(())) => Err(error),
             // When ctr stops reading, only it knows why.
-            (Err(error), Ok(()) | Err(Error::Containerd(_))) => Err(error),
+            (Err(error), Err(Error::Containerd(cause))) if cause.starts_with(STOPPED_READING) => Err(error),
             (_, fed) => fed,
         }
     }
 }
 
-fn pass_on(archive: &Archive, compressed: impl Read, pipe: impl Write) -> io::Result<()> {
-    let mut forward = Forward::to(pipe);
+fn pass_on(archive: &Archive, compressed: impl Read, mut forward: Forward<impl Write>) -> io::Result<()> {
     let checked = archive::check(compressed, &mut forward, |_, _| Ok(()))?;
     match archive.absent_from(&checked.names()).as_slice() {
         [] => forward.release(&checked),
