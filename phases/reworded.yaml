@@ -4,3 +4,4 @@
 "2eb0718abca1b675": "2def100e1dcae662" # harvester: dependencies-deployed
 "6255ceb1b7270e47": "31e89e2433a4f505" # rancher: upgrade-rancher
 "5958f2a976b1bbf1": "f4c6c85ed793ab52" # rancher: dependencies-ready
+"375ad273a1315a42": "1c89a6d7d54a5009" # rancher: downstream-healthy

@@ -5,15 +5,24 @@ steps:
   - id: downstream-healthy
     when: $inventory.machines != []
     limit: ${ $inputs.watchLimit }
+    # Only what differs from the inventory is judged, so one change costs little on a server with thousands of Machines.
     read:
       # Not optional here: while Cluster API changes hands it may not be served, and its Machines are not gone for that.
-      servedMachines: {resource: machines.cluster.x-k8s.io, keep: machine_outline}
+      changedMachines: {resource: machines.cluster.x-k8s.io, keep: machine_outline, changesSince: $inventory.machines}
+      changedClusters: {resource: clusters.management.cattle.io, keep: cluster_outline, changesSince: $inventory.clusters}
+      changedPools:
+        {resource: machinedeployments.cluster.x-k8s.io, optional: true, keep: pool_outline, changesSince: $inventory.pools}
     wait:
-      fail: lost_clusters($inventory; $clusters), lost_machines($inventory; $servedMachines; $pools; $provisioned)
+      fail: |
+        lost_clusters({clusters: $changedClusters.was}; $changedClusters.is),
+        retemplated_pools($inventory + {pools: $changedPools.was}; $changedPools.is),
+        ( $changedMachines | select(any(paired(.was; .is); fate or .is.failed))
+          | lost_machines($inventory + {machines: .was}; .is; $pools; $provisioned) )
       until:
         # Rancher writes the conditions that are watched, so without it they would only look healthy.
         rancher-running: &running rancher_running($rancher; $serverVersion; $rancherVersion)
-        healthy-again: none(ailing_machines($inventory; $servedMachines), ailing_clusters($inventory; $clusters))
+        healthy-again: |
+          none(($changedMachines | ailing(.was; .is; machine_text)), ($changedClusters | ailing(.was; .is; cluster_text)))
       stableFor: ${ $inputs.settle }
 
   - id: clusters-healthy

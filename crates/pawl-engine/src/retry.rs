@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use backoff::backoff::Backoff;
 use backoff::{ExponentialBackoff, ExponentialBackoffBuilder};
+use pawl_phases::model::duration_text;
 use serde_json::Value;
 use tokio::time::{Instant, sleep};
 
@@ -122,7 +123,11 @@ impl Retries<'_> {
     pub(crate) async fn pause(&mut self, trouble: &str, at_least: Duration) -> Result<()> {
         let RetryPolicy { connection, step, limit } = &self.policy;
         let Some(left) = limit.checked_sub(self.started.elapsed()).filter(|left| *left > at_least) else {
-            return Err(Reason::Failed.because(format!("{}: gave up after {limit:?}: {trouble}", self.object)));
+            return Err(Reason::Failed.because(format!(
+                "{}: gave up after {}: {trouble}",
+                self.object,
+                duration_text(*limit)
+            )));
         };
         connection.reporter.explain(Diagnosis::new(step, Some(self.object.clone()), RETRYING, trouble));
         self.explained = true;

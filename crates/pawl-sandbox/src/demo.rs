@@ -7,7 +7,7 @@ use pawl_sandbox::kinds::FLEET_CLUSTER;
 use pawl_sandbox::{Effect, Fault, LOCAL, Outcome, PodSpec, Sandbox, Seed, eventually, pawl_binary};
 
 const RUN: [&str; 2] = ["run", "harvester"];
-/// pawl's own default. With the sandbox's, a busy machine could miss a renewal, and pawl would then restart Helm.
+/// pawl's own default. With the sandbox's, a busy machine could miss a renewal, and pawl would then pause Helm.
 const TAKEOVER: (&str, &str) = ("PAWL_TAKEOVER_AFTER", "15s");
 /// Log lines with one of these are left out, so that the story fits a few screens.
 const ROUTINE: [&str; 5] = [": skipped (", ": no change to ", ": waiting for ", ": note: ", ":   because "];

@@ -17,6 +17,7 @@ mod stand_ins;
 mod tasks;
 mod tls;
 mod tools;
+mod usage;
 
 pub use api::kinds::{self, Capi, Kind};
 pub use api::{Api, Endpoint, Refusal};
@@ -24,7 +25,7 @@ pub use helm::Revision;
 pub use http::Method;
 pub use nodes::{Nodes, Script};
 pub use object::{Object, seconds_ago};
-pub use pod::{Outcome, Pod, PodSpec, pawl_binary};
+pub use pod::{Outcome, Pod, PodSpec, cargo, pawl_binary};
 pub use process::Process;
 pub use proxy::{Fault, Injection, Proxy, Request, Rule};
 pub use release::Release;
@@ -35,3 +36,4 @@ pub use seed::{BOOTSTRAP_PASSWORD, ClusterHealth, Downstream, FLEET_NAMESPACE, F
 pub use stand_ins::{ChartFailure, Effect, Effects, Harm, Levers, PodFailure, StandIn, World};
 pub use tasks::eventually;
 pub use tools::Tool;
+pub use usage::Usage;

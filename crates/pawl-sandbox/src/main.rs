@@ -15,7 +15,10 @@ enum Command {
     /// Upgrade a cluster, kill pawl in the middle of a write, resume, count what was stored, and write the report
     Demo,
     /// Measure time, CPU, memory and requests
-    Bench,
+    Bench {
+        /// What to measure [default: all]
+        parts: Vec<bench::Part>,
+    },
     /// Start a cluster, print the environment to work in, and keep it running until interrupted
     Up {
         #[arg(default_value = "minor")]
@@ -43,7 +46,7 @@ enum UpgradePath {
 async fn main() -> Result<()> {
     match Command::parse() {
         Command::Demo => demo::run().await,
-        Command::Bench => bench::run().await,
+        Command::Bench { parts } => bench::run(&parts).await,
         Command::Up { path } => up(path).await,
     }
 }

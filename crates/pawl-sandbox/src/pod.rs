@@ -28,17 +28,24 @@ pub fn pawl_binary() -> Result<PathBuf> {
     BINARY.as_ref().cloned().map_err(|error| anyhow!("{error:#}"))
 }
 
-fn build_pawl() -> Result<PathBuf> {
+/// cargo, for this workspace, as if it had been started from a shell.
+pub fn cargo() -> Command {
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
-    cargo.args(["build", "--workspace", "--bin", "pawl", "--message-format=json-render-diagnostics"]);
-    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
     // Some build scripts watch what the outer cargo says about our package, and would run again.
     for (name, _) in env::vars_os() {
         if ["CARGO_PKG_", "CARGO_MANIFEST_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
             cargo.env_remove(name);
         }
     }
-    let output = cargo.current_dir(env!("CARGO_MANIFEST_DIR")).stderr(Stdio::inherit()).output()?;
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    cargo
+}
+
+fn build_pawl() -> Result<PathBuf> {
+    let mut cargo = cargo();
+    cargo.args(["build", "--workspace", "--bin", "pawl", "--message-format=json-render-diagnostics"]);
+    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+    let output = cargo.stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "cargo could not build pawl");
     let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(Result::ok);
     messages.find_map(|message| message["executable"].as_str().map(PathBuf::from)).context("cargo built no program")

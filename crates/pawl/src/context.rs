@@ -81,10 +81,6 @@ impl Context {
         Ok(config)
     }
 
-    pub(crate) async fn client(&self) -> anyhow::Result<kube::Client> {
-        kube::Client::try_from(self.config().await?).map_err(|error| connection::about_client(error.into()))
-    }
-
     /// To the files of `--from`. If there are none, all of the cluster is unknown.
     pub(crate) fn link_to_files(&self, listener: impl Fn(Event) + 'static) -> anyhow::Result<Link> {
         let files = ClusterFiles::open(&self.options.from)?;

@@ -32,8 +32,7 @@ async fn an_outage_is_ridden_out_a_denial_stops_the_run_and_a_namesake_configura
         .inject(down.on(|write| write.key == "cattle-system/stv-aggregation" && !write.method.is_safe()).always());
     let down_at_the_end = Fault::webhook_down("rancher.cattle.io.clusters.provisioning.cattle.io", "rancher-webhook");
     let is_probe = |request: &Request| {
-        let sets_a_label = String::from_utf8_lossy(&request.body).contains("labels");
-        request.is_dry_run && request.resource == PROVISIONING_CLUSTER.resource() && !sets_a_label
+        request.is_dry_run && request.resource == PROVISIONING_CLUSTER.resource() && request.body == "{}"
     };
     let down_at_the_end = cluster.proxy.inject(down_at_the_end.on(is_probe).always());
     let pod = cluster.spawn().await?;

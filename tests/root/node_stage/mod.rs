@@ -1,5 +1,6 @@
 //! The node stage, on a fake host in the test's own namespaces. The tests play KubeVirt, Longhorn and Rancher themselves.
 
+mod benchmark;
 mod host;
 mod os;
 mod workloads;

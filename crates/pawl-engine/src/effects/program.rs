@@ -3,7 +3,7 @@
 //! Nothing shows how far a program got, unless its step names evidence. So one that was interrupted or has failed runs
 //! again only if its step says that this is safe, or an operator does.
 
-use pawl_phases::model::Exec;
+use pawl_phases::model::{Exec, duration_text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -101,7 +101,7 @@ impl Effect for ProgramRun<'_, '_, '_> {
             Ok(Ending::Exited(status)) if status.success() => return Ok(Ok(Some(intent.clone()))),
             Ok(Ending::Exited(status)) => (Fate::Partial, format!("{target} failed with {status}")),
             Ok(Ending::TimedOut) => {
-                (Fate::Partial, format!("{target} did not end within {:?}", self.scope.retry.limit))
+                (Fate::Partial, format!("{target} did not end within {}", duration_text(self.scope.retry.limit)))
             }
             Err(error) => (Fate::Void, format!("cannot run {target}: {error}")),
         };

@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use pawl_phases::model::duration_text;
 use pawl_phases::yaml;
 use serde::Deserialize;
 use serde_json::Value;
@@ -189,7 +190,7 @@ impl HelmCli<'_> {
         Ok(match self.connection.programs.run(command, limit, collect).await? {
             Ending::Exited(status) if status.success() => Ok(String::from_utf8_lossy(&output).into()),
             Ending::Exited(status) => Err(Complaint(format!("{} ({status})", String::from_utf8_lossy(&errors).trim()))),
-            Ending::TimedOut => Err(Complaint(format!("{} {limit:?}", Complaint::TIMED_OUT))),
+            Ending::TimedOut => Err(Complaint(format!("{} {}", Complaint::TIMED_OUT, duration_text(limit)))),
         })
     }
 }

@@ -6,7 +6,6 @@ use serde_json::Value;
 
 use super::Runner;
 use super::phases::{self, Extent};
-use super::preview::LIMIT;
 use crate::effects::{Driver, Plan};
 use crate::journal::{Ledger, StepPath};
 use crate::secret::{MASK, Masker};
@@ -27,7 +26,7 @@ async fn attempt(runner: &Runner<'_>, expr: &Expr, with_preflight: bool) -> Resu
     let Runner { connection, pipeline, inputs, .. } = *runner;
     let ledger = Ledger::new(&connection.reporter);
     let (sources, plan) =
-        (Sources::new(connection, pipeline, inputs, &ledger, Vantage::Preview, LIMIT), Plan::new(&ledger));
+        (Sources::new(connection, pipeline, inputs, &ledger, Vantage::Preview, runner.patience), Plan::new(&ledger));
     let not_run = pipeline.phases.iter().filter(|phase| !(with_preflight && phase.preflight));
     for step in not_run.flat_map(|phase| &phase.steps) {
         for name in step.action().variables() {

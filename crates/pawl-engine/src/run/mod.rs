@@ -11,6 +11,8 @@ mod phases;
 mod preview;
 mod start;
 
+use std::time::Duration;
+
 use pawl_phases::Pipeline;
 use pawl_phases::model::Expr;
 use serde_json::Value;
@@ -24,6 +26,9 @@ use crate::journal::{Instruction, StepPath};
 use crate::sources::Inputs;
 use crate::stop::{Reason, Result};
 
+/// Someone is usually watching a plan, so it gives up on a request soon.
+const PATIENCE: Duration = Duration::from_secs(10);
+
 /// One pipeline with its inputs and options, ready to be run, planned or checked.
 pub struct Runner<'a> {
     connection: &'a Connection,
@@ -31,11 +36,18 @@ pub struct Runner<'a> {
     inputs: &'a Inputs,
     options: &'a Options,
     steering: Steering,
+    patience: Duration,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(connection: &'a Connection, pipeline: &'a Pipeline, inputs: &'a Inputs, options: &'a Options) -> Self {
-        Self { connection, pipeline, inputs, options, steering: Steering::default() }
+        Self { connection, pipeline, inputs, options, steering: Steering::default(), patience: PATIENCE }
+    }
+
+    /// Sets how long a plan, a check or an expression retries a request. A run goes by the limits of its steps.
+    pub fn patience(mut self, patience: Duration) -> Self {
+        self.patience = patience;
+        self
     }
 
     /// Waits for an operator's approval before this phase.

@@ -1,7 +1,5 @@
 //! `plan` and `check`: the same steps as a run, with no holder. Writes go to an overlay, and waits are only named.
 
-use std::time::Duration;
-
 use super::ending::aborted;
 use super::phases::{self, Extent};
 use super::start::{self, Start};
@@ -14,14 +12,11 @@ use crate::sources::{Sources, Vantage};
 use crate::steps::Mode;
 use crate::stop::{Reason, Result};
 
-/// How long a request is retried. Someone is watching a plan, so it gives up soon.
-pub(super) const LIMIT: Duration = Duration::from_secs(10);
-
 pub(super) async fn preview(runner: &Runner<'_>, extent: Extent) -> Result<()> {
     let Runner { connection, pipeline, inputs, .. } = *runner;
     let ledger = Ledger::new(&connection.reporter);
     let (sources, plan) =
-        (Sources::new(connection, pipeline, inputs, &ledger, Vantage::Preview, LIMIT), Plan::new(&ledger));
+        (Sources::new(connection, pipeline, inputs, &ledger, Vantage::Preview, runner.patience), Plan::new(&ledger));
     if extent == Extent::Whole {
         let mut loaded = load_journal(runner, &sources).await;
         while loaded.as_ref().is_err_and(|stop| stop.reason == Reason::Lost) {
@@ -42,7 +37,7 @@ pub(super) async fn preview(runner: &Runner<'_>, extent: Extent) -> Result<()> {
 
 /// Fills the ledger as a run would, or gives the summary of a run that is already done.
 async fn load_journal(runner: &Runner<'_>, sources: &Sources<'_>) -> Result<Option<Summary>> {
-    let (ledger, retry) = (sources.ledger, RetryPolicy::new(sources.connection, "journal", LIMIT));
+    let (ledger, retry) = (sources.ledger, RetryPolicy::new(sources.connection, "journal", runner.patience));
     let identity = identity::identify(sources)
         .await
         .or_else(|stop| if stop.reason == Reason::Unknown { Ok(None) } else { Err(stop) })?;

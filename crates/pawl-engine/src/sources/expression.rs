@@ -19,12 +19,24 @@ pub(crate) struct Bound<'a> {
 impl Bound<'_> {
     pub(crate) fn outputs(&self, input: &Data) -> Result<Vec<Value>> {
         let outputs = self.expr.program().run(input, self.values.clone());
-        outputs.and_then(|all| all.iter().map(Data::json).collect()).map_err(|error| match error {
+        outputs.and_then(|all| all.iter().map(Data::json).collect()).map_err(|error| self.stop(error))
+    }
+
+    /// For an expression that gives one list, which may be too long to convert at once.
+    pub(crate) fn each_item(&self, mut take: impl FnMut(Value)) -> Result<()> {
+        let outputs = self.expr.program().run(&Data::default(), self.values.clone()).map_err(|it| self.stop(it))?;
+        let items = outputs.first().filter(|_| outputs.len() == 1).and_then(Data::items);
+        let mut items = items.ok_or_else(|| self.complaint("it must give one list"))?;
+        items.try_for_each(|item| item.json().map(&mut take)).map_err(|error| self.stop(error))
+    }
+
+    fn stop(&self, error: RunError) -> Stop {
+        match error {
             RunError::Raised(message) => self.fault.because(message),
             RunError::Failed(message) => self.complaint(&message),
             RunError::Withheld => Reason::Unknown.because(RunError::Withheld),
             RunError::Interrupted => Reason::Interrupted.because("interrupted by a signal"),
-        })
+        }
     }
 
     pub(crate) fn one(&self, input: &Data) -> Result<Value> {

@@ -7,6 +7,7 @@ mod files;
 mod frame;
 mod host;
 mod inputs;
+pub(crate) mod objects;
 mod peers;
 mod scope;
 

@@ -33,7 +33,10 @@ pub(super) async fn kubelets<'a>(scope: &mut Scope<'a, '_>, source: &'a Source, 
         };
         Ok((node, kept.unwrap_or_default()))
     };
-    let nodes = scope.retry.request(&all, list).await?;
+    let nodes = match &source.name {
+        Some(name) => scope.maybe_text(Some(name)).await?.into_iter().collect(),
+        None => scope.retry.request(&all, list).await?,
+    };
     stream::iter(nodes).map(|node| ask(node)).buffered(AT_ONCE).try_collect::<Map<_, _>>().await.map(Value::Object)
 }
 

@@ -1,6 +1,7 @@
 //! Variables and the evaluation of expressions. A source is read only when an expression uses its variable.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 use std::time::Duration;
 
 use pawl_host::Host;
@@ -9,6 +10,7 @@ use pawl_phases::model::{self, Expr, Read, Target, Template};
 use serde_json::{Value, json};
 
 use super::frame::Meaning;
+use super::objects::{self, Baseline};
 use super::{Bound, Declared, Frame, Sources, Vantage, access, charts, files, host, peers};
 use crate::cluster::{Address, Selection};
 use crate::connection::Connection;
@@ -17,7 +19,7 @@ use crate::helm::Release;
 use crate::journal::{Ledger, StepPath, StepState};
 use crate::retry::RetryPolicy;
 use crate::stop::{Reason, Result, Stop};
-use crate::view::{Objects, Shape, View};
+use crate::view::View;
 
 /// What one step's expressions see.
 pub(crate) struct Scope<'a, 'v> {
@@ -27,6 +29,8 @@ pub(crate) struct Scope<'a, 'v> {
     pub(crate) frame: Frame<'a>,
     /// By the depth of their declaration and their name, each with whether it is secret.
     values: HashMap<(usize, String), (Data, bool)>,
+    /// What each `changesSince` gave, by the address of its expression.
+    pub(super) baselines: HashMap<*const Expr, Rc<Baseline>>,
     /// A resource that was read since [`Self::refresh`], and that the cluster does not serve.
     pub(crate) unserved: Option<String>,
     /// Something secret has been read, so whatever is computed here may be secret too.
@@ -37,7 +41,8 @@ impl<'a, 'v> Scope<'a, 'v> {
     /// `name` is what messages call whoever reads.
     pub(crate) fn new(sources: &'a Sources<'a>, view: &'v mut View<'a>, name: &str, frame: Frame<'a>) -> Self {
         let retry = RetryPolicy::new(sources.connection, name, sources.default_limit);
-        Self { sources, view, retry, frame, values: HashMap::new(), unserved: None, tainted: false }
+        let (values, baselines) = Default::default();
+        Self { sources, view, retry, frame, values, baselines, unserved: None, tainted: false }
     }
 
     /// For the expressions of `pipeline.yaml`.
@@ -261,33 +266,11 @@ impl<'a, 'v> Scope<'a, 'v> {
         .await
     }
 
-    /// The objects of a `resource` source. `None` if it names none, or if its kind is not served.
-    pub(crate) async fn objects(&mut self, declared: &Declared<'a>) -> Result<Option<&Objects>> {
-        let Some(selection) = self.selection(declared).await? else { return Ok(None) };
-        let (source, masker) = (declared.source, self.connection().masker());
-        let objects =
-            self.view.list(&selection, source.keep.as_ref().map_or(Shape::Whole, Shape::Keep), &self.retry).await?;
-        self.tainted |= selection.resource == "secrets" && !(source.keep_is_public && source.keep.is_some());
-        objects.into_iter().flat_map(Objects::values).for_each(|object| masker.learn_object(object));
-        if objects.is_none() && !source.optional {
-            self.unserved = Some(selection.resource);
-        }
-        Ok(objects)
-    }
-
     pub(crate) async fn read(&mut self, declared: &Declared<'a>) -> Result<Data> {
         let source = declared.source;
         let read = async |scope: &mut Self| {
             let value = match source.kind() {
-                Read::Resource(_) => {
-                    let mut objects =
-                        scope.objects(declared).await?.into_iter().flat_map(Objects::values).map(Data::from);
-                    return Ok(if source.name.is_some() {
-                        objects.next().unwrap_or_default()
-                    } else {
-                        objects.collect()
-                    });
-                }
+                Read::Resource(_) => return objects::read(scope, declared).await,
                 Read::Release(name) => {
                     let namespace = scope.maybe_text(source.namespace.as_ref()).await?.unwrap_or_default();
                     let address = Release::address(&namespace, &scope.text(name).await?);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use pawl_phases::model::Approve;
+use pawl_phases::model::{Approve, duration_text};
 use tokio::time::{Instant, sleep};
 
 use super::Mode;
@@ -41,7 +41,7 @@ pub(crate) async fn await_approval(
     while !is_approved() {
         if started.elapsed() >= limit {
             return Err(Reason::Failed
-                .because(format!("gave up after {limit:?} of waiting for {diagnosis}"))
+                .because(format!("gave up after {} of waiting for {diagnosis}", duration_text(limit)))
                 .in_step(name));
         }
         connection.reporter.explain(diagnosis.clone());

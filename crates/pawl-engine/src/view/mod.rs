@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::LocalBoxStream;
+use pawl_phases::jq::Data;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
@@ -29,6 +30,8 @@ struct Entry<'a> {
     shape: Shape<'a>,
     /// `None` if the kind is not served, or if a read that may fail did.
     objects: Option<Objects>,
+    /// The list of what `keep` left of them, as jq holds it, until one changes.
+    data: Option<Data>,
     watch: Option<LocalBoxStream<'a, std::result::Result<Update, ApiError>>>,
     /// When to forget it, so that it is listed again.
     expires: Option<Instant>,
@@ -57,7 +60,7 @@ impl<'a> View<'a> {
         let Some(listing) = self.connection.cluster.as_listed(address, &stored).await else { return };
         let (objects, watch) =
             (Some([(reference(&stored), stored)].into()), Some(self.connection.cluster.watch(listing)));
-        let entry = Entry { shape: Shape::Whole, objects, watch, expires: None };
+        let entry = Entry { shape: Shape::Whole, objects, data: None, watch, expires: None };
         self.entries.insert((address.selection(), entry.shape.name()), entry);
     }
 
@@ -79,6 +82,17 @@ impl<'a> View<'a> {
         Ok(self.entries[&key].objects.as_ref())
     }
 
+    /// What [`Self::list`] last gave, as a list for an expression.
+    pub(crate) fn as_data(&mut self, selection: &Selection, shape: Shape<'a>) -> Data {
+        let entry = self.entries.get_mut(&(selection.clone(), shape.name())).expect("the caller has listed it");
+        let convert = || entry.objects.iter().flat_map(Objects::values).map(|held| shape.data(held)).collect();
+        match shape {
+            Shape::Keep(_) => entry.data.get_or_insert_with(convert).clone(),
+            // Whole objects are too large to hold twice.
+            _ => convert(),
+        }
+    }
+
     pub(crate) async fn object(&mut self, address: &Address, retry: &RetryPolicy<'_>) -> Result<Option<Value>> {
         let objects = self.list(&address.selection(), Shape::Whole, retry).await?;
         Ok(objects.and_then(|objects| objects.values().next().cloned()))
@@ -92,7 +106,7 @@ impl<'a> View<'a> {
         if !self.entries.contains_key(&key) {
             let mut entry = match Self::fetch(self.connection, selection, shape).await {
                 Ok(Ok(entry)) => entry,
-                _ => Entry { shape, objects: None, watch: None, expires: None },
+                _ => Entry { shape, objects: None, data: None, watch: None, expires: None },
             };
             entry.expires = entry.objects.is_none().then(|| Instant::now() + REDISCOVER * 20);
             self.entries.insert(key.clone(), entry);
@@ -121,6 +135,7 @@ impl<'a> View<'a> {
         Ok(objects.map(|objects| Entry {
             shape,
             objects: listing.is_some().then_some(objects),
+            data: None,
             expires: listing.is_none().then(|| Instant::now() + REDISCOVER),
             watch: listing.map(|listing| connection.cluster.watch(listing)),
         }))
@@ -151,21 +166,21 @@ impl<'a> View<'a> {
             while let (Some(watch), Some(objects)) = (&mut entry.watch, &mut entry.objects)
                 && let Poll::Ready(update) = watch.poll_next_unpin(context)
             {
-                news = Poll::Ready(());
                 let pause = match update {
                     Some(Ok(Update::Put(object))) => {
                         self.pauses = Pauses::default();
-                        // An object that cannot be shaped fails the list that follows, with its message.
-                        entry
-                            .shape
-                            .put(objects, selection, object, self.connection.masker())
-                            .err()
-                            .map(|_| Duration::ZERO)
+                        match entry.shape.put(objects, selection, object, self.connection.masker()) {
+                            Ok(false) => continue,
+                            Ok(true) => None,
+                            // An object that cannot be shaped fails the list that follows, with its message.
+                            Err(_) => Some(Duration::ZERO),
+                        }
                     }
                     Some(Ok(Update::Gone(object))) => objects.remove(&reference(&object)).and(None),
                     Some(Err(error)) => Some(self.pauses.next().max(error.retry_after)),
                     None => Some(self.pauses.next()),
                 };
+                (news, entry.data) = (Poll::Ready(()), None);
                 if let Some(pause) = pause {
                     self.gaps += 1;
                     (entry.watch, entry.expires) = (None, Some(Instant::now() + pause));

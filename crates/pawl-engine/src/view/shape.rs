@@ -12,7 +12,7 @@ use crate::stop::{Reason, Result};
 #[derive(Clone, Copy)]
 pub(crate) enum Shape<'a> {
     Whole,
-    /// The first output of a source's `keep`.
+    /// The first output of a source's `keep`, as JSON text, which takes a fifth of the memory of a value.
     Keep(&'a Expr),
     Labels,
     /// What a function makes of it. The name tells it from other shapes.
@@ -29,13 +29,29 @@ impl<'a> Shape<'a> {
         }
     }
 
+    /// What the view holds of an object, as an expression sees it.
+    pub(crate) fn value(self, held: &Value) -> Value {
+        match (self, held) {
+            (Self::Keep(_), Value::String(text)) => serde_json::from_str(text).expect("the view wrote this JSON"),
+            _ => held.clone(),
+        }
+    }
+
+    pub(super) fn data(self, held: &Value) -> Data {
+        match (self, held) {
+            (Self::Keep(_), Value::String(text)) => Data::from_json_text(text),
+            _ => Data::from(held),
+        }
+    }
+
+    /// Tells whether what is kept has changed.
     pub(super) fn put(
         self,
         objects: &mut Objects,
         selection: &Selection,
         mut object: Value,
         masker: &Masker,
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let key = reference(&object);
         let about = |error: &dyn std::fmt::Display| format!("{} {key}: {error}", selection.resource);
         if let (None, Some(metadata)) = (&selection.name, object["metadata"].as_object_mut()) {
@@ -60,13 +76,14 @@ impl<'a> Shape<'a> {
                 if VALUES_FIELDS.iter().any(|field| object["spec"].get(field).is_some()) {
                     kept.iter().for_each(|kept| _ = masker.keeps_secret(kept));
                 }
-                kept
+                kept.map(|kept| kept.to_string().into())
             }
         };
+        let has_changed = objects.get(&key) != kept.as_ref();
         match kept {
             Some(kept) => objects.insert(key, kept),
             None => objects.remove(&key),
         };
-        Ok(())
+        Ok(has_changed)
     }
 }

@@ -10,7 +10,7 @@ use super::verdict::{Pending, Verdict};
 use crate::cluster::{Address, Selection};
 use crate::event::Diagnosis;
 use crate::secret::MASK;
-use crate::sources::Scope;
+use crate::sources::{Scope, objects};
 use crate::stop::{Reason, Result};
 
 /// One input of the clauses, with its address if it is an object or a release.
@@ -45,7 +45,7 @@ async fn target<'a>(scope: &mut Scope<'a, '_>, wait: &'a Wait) -> Result<Target>
         return Ok(Target::Subjects(vec![(None, Value::Null)]));
     };
     let selection = scope.selection(&declared).await?;
-    if !matches!(declared.source.kind(), Read::Resource(_)) {
+    if !matches!(declared.source.kind(), Read::Resource(_)) || declared.source.changes_since.is_some() {
         let value = scope.read(&declared).await?.json().map_err(|error| scope.bad(error))?;
         return Ok(Target::Subjects(vec![(selection.and_then(|release| release.address()), value)]));
     }
@@ -54,9 +54,9 @@ async fn target<'a>(scope: &mut Scope<'a, '_>, wait: &'a Wait) -> Result<Target>
         Some((namespace, name)) => Address::new(&selection.resource, Some(namespace), name),
         None => Address::new(&selection.resource, None, reference),
     };
-    Ok(match scope.objects(&declared).await? {
+    Ok(match objects::by_reference(scope, declared.source, &selection).await? {
         Some(objects) if objects.is_empty() => Target::Missing(selection, "not found".into()),
-        Some(objects) => Target::Subjects(objects.iter().map(|(name, it)| (Some(address(name)), it.clone())).collect()),
+        Some(objects) => Target::Subjects(objects.into_iter().map(|(name, it)| (Some(address(&name)), it)).collect()),
         None => {
             let observed = format!("this kind is not served{}", suggestion(scope, &selection.resource).await);
             Target::Missing(selection, observed)

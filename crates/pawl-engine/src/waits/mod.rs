@@ -11,7 +11,7 @@ mod waiting;
 
 use std::time::Duration;
 
-use pawl_phases::model::Wait;
+use pawl_phases::model::{Wait, duration_text};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -88,7 +88,7 @@ impl<'a> Condition<'a> {
         Ok(if window.is_zero() {
             format!("waits for {what}")
         } else {
-            format!("waits for {what}, steady for {window:?}")
+            format!("waits for {what}, steady for {}", duration_text(window))
         })
     }
 
@@ -128,7 +128,8 @@ impl<'a> Condition<'a> {
                 Verdict::Holds(identities) => {
                     let (since, restarted) = holding.observe((identities, scope.view.gaps));
                     if restarted && since > deadline {
-                        return Err(Reason::Failed.because(format!("it never held for {window:?} without a change")));
+                        let window = duration_text(window);
+                        return Err(Reason::Failed.because(format!("it never held for {window} without a change")));
                     } else if restarted {
                         (stuck.0, confirmed) = (None, false);
                         announce_window(scope, window);
@@ -164,7 +165,7 @@ impl<'a> Condition<'a> {
 
 fn announce_window(scope: &Scope, window: Duration) {
     let (reporter, step) = (&scope.connection().reporter, &scope.retry.step);
-    let observed = format!("every clause holds, and must go on holding for {window:?}");
+    let observed = format!("every clause holds, and must go on holding for {}", duration_text(window));
     reporter.explain(Diagnosis::new(step, None, Diagnosis::STABLE, observed));
     reporter.emit(Event::Progress { step: step.clone(), progress: Progress::Window { seconds: window.as_secs_f64() } });
 }
@@ -186,6 +187,6 @@ async fn explain(scope: &mut Scope<'_, '_>, pending: Pending, is_stuck: bool, gi
     }
     offer(scope, at_fault);
     let diagnosis = reporter.mask(diagnosis);
-    let cause = format!("gave up after {:?} of waiting for {diagnosis}", scope.retry.limit);
+    let cause = format!("gave up after {} of waiting for {diagnosis}", duration_text(scope.retry.limit));
     Err(Reason::Failed.because(cause).with(diagnosis.details()))
 }

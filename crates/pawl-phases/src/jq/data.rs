@@ -28,6 +28,19 @@ impl FromIterator<Data> for Data {
 }
 
 impl Data {
+    /// # Panics
+    ///
+    /// If the text is not JSON. This is for what pawl has written itself.
+    pub fn from_json_text(text: &str) -> Self {
+        Self(Metered::document(serde_json::from_str(text).expect("pawl wrote this JSON")))
+    }
+
+    /// `None` unless it is a list.
+    pub fn items(&self) -> Option<impl Iterator<Item = Self>> {
+        let Val::Arr(items) = &self.0.val else { return None };
+        Some(items.iter().map(|item| Self(Metered::document(item.clone()))))
+    }
+
     /// Fails for what only jq can hold, such as `nan` or a key that is not a string, and for a value that is deeper
     /// than [`MAX_DEPTH`] or larger than 64 MiB.
     pub fn json(&self) -> Result<Value, RunError> {

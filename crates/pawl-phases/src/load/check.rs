@@ -301,6 +301,11 @@ impl<'a, 'p> Checker<'a, 'p> {
             [_] => {}
             _ => self.report(at, "a source needs exactly one kind, such as `resource`, `release`, `file` or `jq`"),
         }
+        if source.changes_since.is_some()
+            && !(source.keep.is_some() && matches!(source.kinds()[..], [Read::Resource(_)]))
+        {
+            self.report(at, "`changesSince` goes only with `resource` and `keep`");
+        }
         if let Some(input) = source.input.as_ref().filter(|input| !self.definition.inputs.contains_key(*input)) {
             self.report(at, unknown("input", input, self.definition.inputs.keys()));
         }

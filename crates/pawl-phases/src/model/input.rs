@@ -63,3 +63,8 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     let usable = parsed.filter(|duration| *duration <= Duration::from_hours(365 * 24));
     usable.ok_or_else(|| format!("{text:?} is not a duration such as 30s or 5m"))
 }
+
+/// A duration as an author would write it: `30m`, not `1800s`.
+pub fn duration_text(duration: Duration) -> String {
+    format!("{:#}", jiff::SignedDuration::try_from(duration).unwrap_or(jiff::SignedDuration::MAX))
+}

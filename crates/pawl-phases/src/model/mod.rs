@@ -17,7 +17,7 @@ pub use expression::{Expr, Name, Template};
 pub use host::{FileChange, HostFile, OsImage};
 pub use include::Include;
 pub(crate) use include::IncludedFile;
-pub use input::{Input, InputType, duration};
+pub use input::{Input, InputType, duration, duration_text};
 pub use pipeline::{Definition, JournalRule, Permission, Phase, schema};
 pub use reference::reference;
 pub use source::{ImageQuery, Read, Reads, Source, Target};

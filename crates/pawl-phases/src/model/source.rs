@@ -34,6 +34,10 @@ pub struct Source {
     /// For Secrets: what `keep` gives is no secret, as with their labels. Their data is still masked wherever it appears.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keep_is_public: bool,
+    /// An earlier list of what `keep` gave. The source is then `{was, is}`: the entries of that list that no object
+    /// gives any more, and what objects give that is not in it. It is computed once for each step.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes_since: Option<Expr>,
     /// Takes a kind that is not served, or a folder that does not exist, as empty.
     #[serde(default)]
     pub optional: bool,
@@ -67,6 +71,7 @@ pub struct Source {
     /// The `{size, free}`, in bytes, of the host's file system that holds this path; or `null`.
     host_disk: Option<Template>,
     /// What each node's kubelet answers at this path, by the node's name. One that does not answer gives `null`.
+    /// With `name`, only that node is asked.
     kubelets: Option<Template>,
     /// Takes a list of `HOST:PORT`. Gives, for each that answers, when the certificates that it serves expire.
     certificates: Option<Template>,
@@ -135,6 +140,7 @@ impl Source {
     pub(crate) fn expressions(&self) -> Vec<&Expr> {
         let shared = [&self.namespace, &self.name, &self.labels, &self.fields, &self.repository];
         let mut all = expressions_of(shared.map(Option::as_ref));
+        all.extend(&self.changes_since);
         for kind in self.kinds() {
             all.extend(match kind {
                 Read::Resource(main)

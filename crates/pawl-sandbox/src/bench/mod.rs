@@ -1,13 +1,15 @@
 //! The benchmark. `docs/performance.md` gives its method and its latest figures.
 
+mod rancher;
 mod trace;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
 use futures::{StreamExt, TryStreamExt, stream};
 use pawl_sandbox::kinds::{CONFIG_MAP, POD, SECRET};
-use pawl_sandbox::{Release, Sandbox, Seed};
+use pawl_sandbox::{Sandbox, Seed, cargo, pawl_binary};
 use serde_json::json;
 
 use self::trace::Trace;
@@ -17,16 +19,49 @@ const WINDOW: Duration = Duration::from_secs(30);
 const LAG: Duration = Duration::from_millis(50);
 const CLUTTER: usize = 10_000;
 
-pub(crate) async fn run() -> Result<()> {
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Part {
+    /// Harvester's manifests stage
+    Harvester,
+    /// A loop of 1,000 edits, and one of 10,000
+    Loop,
+    /// A Rancher server with 2,000 clusters
+    Rancher,
+    /// A node's Jobs. It needs root
+    Node,
+    /// Loading 4 GiB of images. It needs root
+    Preload,
+}
+
+/// No parts means all.
+pub(crate) async fn run(parts: &[Part]) -> Result<()> {
     println!("{:<58} {:>12}  Target", "Measure", "Result");
-    whole_upgrade().await?;
-    requests().await?;
-    plan_and_resume().await?;
-    large_cluster().await?;
-    long_loop().await?;
-    for clusters in [50, 500, 2000] {
-        management_server(clusters).await?;
+    for part in if parts.is_empty() { Part::value_variants() } else { parts } {
+        match part {
+            Part::Harvester => {
+                whole_upgrade().await?;
+                requests().await?;
+                plan_and_resume().await?;
+                large_cluster().await?;
+            }
+            Part::Loop => long_loop().await?,
+            Part::Rancher => rancher::management_server().await?,
+            Part::Node => as_root("jobs_of_a_node")?,
+            Part::Preload => as_root("preload_against_a_pipe")?,
+        }
     }
+    Ok(())
+}
+
+/// These benchmarks need the namespaces, the fake host and the containerd of `tests/root`, and so live there.
+fn as_root(benchmark: &str) -> Result<()> {
+    if !rustix::process::geteuid().is_root() {
+        row(benchmark, "not measured".into(), "it needs root");
+        return Ok(());
+    }
+    let mut cargo = cargo();
+    cargo.args(["test", "--quiet", "--workspace", "--test=root", "--", "--ignored", "--nocapture", benchmark]);
+    ensure!(cargo.env("PAWL_BIN", pawl_binary()?).status()?.success(), "{benchmark} failed");
     Ok(())
 }
 
@@ -54,26 +89,26 @@ async fn whole_upgrade() -> Result<()> {
     let floor = 2 * WINDOW + trace.controllers_time();
     row("Whole upgrade, 30 s window", seconds(trace.elapsed), "");
     row("  the floor: two windows and the controllers' own time", seconds(floor), "");
-    row("  ratio", format!("{:.3}", trace.elapsed.div_duration_f64(floor)), "at most 1.10");
+    row("  ratio", format!("{:.3}", trace.elapsed.div_duration_f64(floor)), "at most 1.04");
     let mut reactions = trace.reactions();
     reactions.sort();
     let median = *reactions.get(reactions.len() / 2).context("no wait was followed by a write")?;
     row(&format!("From a condition to the next write, median of {}", reactions.len()), millis(median), "under 100 ms");
-    row("CPU, Helm included", seconds(trace.cpu), "under 3 s");
+    row("CPU, Helm included", seconds(trace.cpu), "at most 1.3 s");
     let (renewals, watches, others) = trace.idle_requests();
     row(
         "Requests while idle: renewals, reopened watches, others",
         format!("{renewals}, {watches}, {others}"),
         "only renewals",
     );
-    row("Peak memory, 3 nodes", trace.memory(), "under 40 MiB");
+    row("Peak memory, 3 nodes", trace.memory(), "at most 32 MiB");
     row("Journal, 3 nodes", trace.journal(), "under 100 KiB");
     Ok(())
 }
 
 async fn requests() -> Result<()> {
     let trace = Trace::of(&harvester(3).await?, &["run", "harvester"]).await?;
-    row("Requests, 1 s window, checkpoints and Helm included", trace.requests.len().to_string(), "under 350");
+    row("Requests, 1 s window, checkpoints and Helm included", trace.requests.len().to_string(), "at most 380");
     row("  of which Helm's", trace.requests.iter().filter(|request| request.by_helm).count().to_string(), "");
     Ok(())
 }
@@ -146,14 +181,4 @@ async fn loop_of(items: usize) -> Result<Trace> {
     row("  bytes sent", format!("{} MiB", trace.bytes_sent() >> 20), "");
     row("  peak memory", trace.memory(), "");
     Ok(trace)
-}
-
-async fn management_server(clusters: usize) -> Result<()> {
-    let seed = Seed { clusters, machines: 10, ..Seed::rancher(Release::rancher(14, 2), Release::rancher(15, 0)) };
-    let trace = Trace::of(&Sandbox::start(seed).await?, &["run", "rancher"]).await?;
-    row(&format!("Rancher, {clusters} clusters of 10 Machines, 1 s window"), seconds(trace.elapsed), "at most linear");
-    row("  CPU", seconds(trace.cpu), "");
-    row("  peak memory", trace.memory(), "under 256 MiB");
-    row("  requests", trace.requests.len().to_string(), "");
-    Ok(())
 }

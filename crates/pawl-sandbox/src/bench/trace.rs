@@ -4,11 +4,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use pawl_sandbox::{Request, Sandbox};
+use pawl_sandbox::{Request, Sandbox, Usage};
 use serde_json::Value;
 
-/// `/proc` counts CPU time in hundredths of a second.
-const CLOCK_TICK: Duration = Duration::from_millis(10);
 /// The requests with which a window begins and ends are not idle ones.
 const MARGIN: Duration = Duration::from_millis(500);
 
@@ -37,17 +35,7 @@ impl Trace {
         let spec = sandbox.pawl(arguments.iter().copied().chain(["--output=json"])).without_env("PAWL_TAKEOVER_AFTER");
         let (started, clock) = (Instant::now(), Timestamp::now());
         let pod = spec.spawn().await?;
-        let (mut cpu, mut peak_kib) = (Duration::ZERO, 0);
-        while pod.is_running() {
-            let read = |file: &str| std::fs::read_to_string(format!("/proc/{}/{file}", pod.id())).unwrap_or_default();
-            // Fields 14 to 17: user and system time, of the process and of the children that it has reaped.
-            cpu = cpu.max(CLOCK_TICK * read("stat").split(' ').skip(13).take(4).flat_map(str::parse::<u32>).sum());
-            let peak = read("status")
-                .lines()
-                .find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
-            peak_kib = peak.unwrap_or(peak_kib);
-            tokio::time::sleep(CLOCK_TICK).await;
-        }
+        let Usage { own_cpu, children_cpu, peak_kib } = Usage::until_end(&pod).await;
         let (elapsed, outcome) = (started.elapsed(), pod.wait().await?);
         ensure!(outcome.code == 0, "{outcome}");
         let events = outcome.stdout.lines().filter_map(|line| {
@@ -59,7 +47,7 @@ impl Trace {
         Ok(Self {
             started,
             elapsed,
-            cpu,
+            cpu: own_cpu + children_cpu,
             peak_kib,
             requests,
             controller_writes: sandbox.api.write_times(),

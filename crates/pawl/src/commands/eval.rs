@@ -10,7 +10,7 @@ use crate::output::{self, Line};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// `harvester`, `rancher`, or a folder with a pipeline.yaml
+    /// A folder with a pipeline.yaml, or a shipped pipeline, such as `harvester`, `rancher` or `pre-drain`
     pipeline: String,
     /// A jq expression. It sees the pipeline's inputs, sources and functions, and what its preflight captures
     expression: String,

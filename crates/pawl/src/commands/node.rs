@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, ensure};
-use pawl_engine::{Inputs, Options};
+use pawl_engine::Options;
 use pawl_host::Container;
 use pawl_phases::Pipeline;
 use pawl_phases::model::duration;
@@ -17,7 +17,6 @@ use super::run::Loaded;
 use crate::context::Context;
 use crate::output::print;
 
-const HOST_CHECKS: &str = "node-checks";
 const BETWEEN_LOOKS: Duration = Duration::from_secs(1);
 
 #[derive(clap::Subcommand)]
@@ -67,12 +66,9 @@ pub(crate) async fn run(command: &Node, context: &Context) -> anyhow::Result<()>
 }
 
 async fn check_host(arguments: &preload::Arguments, context: &Context) -> anyhow::Result<()> {
-    let pipeline = Pipeline::load(HOST_CHECKS)?;
-    let host = ("host".to_owned(), arguments.host.to_string_lossy().into());
-    let given: Vec<_> =
-        arguments.upgrade.iter().map(|name| ("upgrade".to_owned(), name.clone())).chain([host]).collect();
-    let inputs = Inputs::resolve(&pipeline, &given, |_| None, true)?;
-    plan::check_loaded(&Loaded { pipeline, inputs, options: Options::default() }, context).await
+    let pipeline = Pipeline::load(preload::NODE_CHECKS)?;
+    let loaded = Loaded { inputs: arguments.inputs(&pipeline)?, pipeline, options: Options::default() };
+    plan::check_loaded(&loaded, arguments.max_wait, context).await
 }
 
 async fn after_success(arguments: &AfterSuccess) -> anyhow::Result<()> {

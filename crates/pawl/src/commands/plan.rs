@@ -1,5 +1,7 @@
 //! `pawl plan` and `pawl check`.
 
+use std::time::Duration;
+
 use pawl_engine::Runner;
 
 use super::run::{self, Loaded, Selection};
@@ -39,10 +41,11 @@ async fn preview(selection: &Selection, flags: &[Flag], detail: Detail, context:
 }
 
 /// The checks of a pipeline that another command has loaded.
-pub(super) async fn check_loaded(loaded: &Loaded, context: &Context) -> anyhow::Result<()> {
+pub(super) async fn check_loaded(loaded: &Loaded, patience: Duration, context: &Context) -> anyhow::Result<()> {
     let display = Preview::new(context.options.output, Detail::Checks, Outline::of(&loaded.pipeline));
     let link = context.link(display.listener()).await?;
-    show(Runner::new(&link, &loaded.pipeline, &loaded.inputs, &loaded.options), &display, Detail::Checks).await
+    let runner = Runner::new(&link, &loaded.pipeline, &loaded.inputs, &loaded.options).patience(patience);
+    show(runner, &display, Detail::Checks).await
 }
 
 async fn show(runner: Runner<'_>, display: &Preview, detail: Detail) -> anyhow::Result<()> {

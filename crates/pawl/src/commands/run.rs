@@ -22,7 +22,7 @@ const BETWEEN_STARTS: Duration = Duration::from_secs(10);
 /// What `run`, `plan` and `check` have in common.
 #[derive(clap::Args)]
 pub(crate) struct Selection {
-    /// `harvester`, `rancher`, or a folder with a pipeline.yaml
+    /// A folder with a pipeline.yaml, or a shipped pipeline, such as `harvester`, `rancher` or `pre-drain`
     pub(super) pipeline: String,
     #[command(flatten)]
     pub(super) inputs: InputOptions,

@@ -10,7 +10,7 @@ use crate::output;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// `harvester`, `rancher`, or a folder with a pipeline.yaml
+    /// A folder with a pipeline.yaml, or a shipped pipeline, such as `harvester`, `rancher` or `pre-drain`
     pipeline: String,
     #[command(flatten)]
     inputs: InputOptions,

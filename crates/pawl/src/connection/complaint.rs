@@ -21,7 +21,7 @@ pub(crate) fn about_client(error: anyhow::Error) -> anyhow::Error {
 }
 
 /// A credential plugin runs again before any request that finds its last token expired.
-pub(crate) fn about_request(error: &kube::Error) -> String {
+fn about_request(error: &kube::Error) -> String {
     let auth_error = match error {
         kube::Error::Auth(error) => Some(error),
         kube::Error::Service(error) => error.downcast_ref(),

@@ -10,7 +10,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use pawl_images::network::{Proxies, Proxy};
 use url::Url;
 
-pub(crate) use self::complaint::{about_client, about_request};
+pub(crate) use self::complaint::about_client;
 use crate::output::Line;
 
 pub(crate) struct Connection {

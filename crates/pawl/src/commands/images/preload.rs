@@ -6,28 +6,21 @@ use std::{
 };
 
 use anyhow::Context as _;
-use kube::{
-    Api, Client, ResourceExt,
-    core::{ApiResource, DynamicObject, GroupVersionKind, Request},
-};
-use pawl_engine::Reason;
+use pawl_engine::{Inputs, Options, Reason, Runner};
 use pawl_images::{Error, Event, Loaded, Preload, Repository};
+use pawl_phases::Pipeline;
 use pawl_phases::model::duration;
-use serde_json::Value;
-use tokio::time::{sleep, timeout};
+use serde::Deserialize;
 
 use super::{meter::Meter, stop};
-use crate::connection;
 use crate::context::Context;
+use crate::display::lines;
 use crate::output::{self, print};
 
-const NAMESPACE: &str = "harvester-system";
-const SKIP_VERSION_CHECK: &str = "harvesterhci.io/skip-version-check";
-const SKIP_THRESHOLD_CHECK: &str = "harvesterhci.io/skipGarbageCollectionThresholdCheck";
+/// The shipped pipeline that checks a node's host, and knows what an Upgrade asks of a preload.
+pub(crate) const NODE_CHECKS: &str = "node-checks";
 /// The kubelet's default `imageGCHighThresholdPercent`.
 const DEFAULT_DISK_LIMIT: u8 = 85;
-const REQUEST_DEADLINE: Duration = Duration::from_secs(20);
-const PAUSE: Duration = Duration::from_secs(2);
 /// Three quarters of the hour that Harvester's Plan gives this Job.
 const DEADLINE_WARNING: Duration = Duration::from_secs(45 * 60);
 
@@ -38,10 +31,10 @@ pub(crate) struct Arguments {
     source: Option<String>,
     /// The Upgrade to load for. Without it, no cluster is asked and no version is checked
     #[arg(long, env = "HARVESTER_UPGRADE_NAME", value_name = "NAME")]
-    pub(crate) upgrade: Option<String>,
+    upgrade: Option<String>,
     /// Where the node's root is mounted
     #[arg(long, env = "HOST_DIR", default_value = "/host", value_name = "FOLDER")]
-    pub(crate) host: PathBuf,
+    host: PathBuf,
     /// This node, whose kubelet is asked for its disk limit
     #[arg(long, env = "SYSTEM_UPGRADE_NODE_NAME", value_name = "NAME")]
     node: Option<String>,
@@ -50,27 +43,48 @@ pub(crate) struct Arguments {
     disk_limit: Option<u8>,
     /// Give up after this long without progress
     #[arg(long, env = "PAWL_MAX_WAIT", default_value = "10m", value_name = "DURATION", value_parser = duration)]
-    max_wait: Duration,
+    pub(crate) max_wait: Duration,
+}
+
+impl Arguments {
+    /// The inputs of [`NODE_CHECKS`].
+    pub(crate) fn inputs(&self, pipeline: &Pipeline) -> anyhow::Result<Inputs> {
+        let host = Some(self.host.to_string_lossy().into_owned());
+        let named = [("upgrade", &self.upgrade), ("node", &self.node), ("host", &host)];
+        let given: Vec<_> = named.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?))).collect();
+        Ok(Inputs::resolve(pipeline, &given, |_| None, true)?)
+    }
+}
+
+/// The value of `$preload` in [`NODE_CHECKS`].
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct FromCluster {
+    source: Option<String>,
+    upgrade_from: Option<String>,
+    disk_limit: Option<u8>,
+}
+
+/// Outlasts an API server that is restarting, since one failed node fails the whole upgrade.
+async fn ask_cluster(arguments: &Arguments, context: &Context) -> anyhow::Result<FromCluster> {
+    let (pipeline, expr) = Pipeline::load_with_expression(NODE_CHECKS, "$preload")?;
+    let (inputs, link) = (arguments.inputs(&pipeline)?, context.link(|event| lines::log(&event)).await?);
+    let options = Options::default();
+    let runner = Runner::new(&link, &pipeline, &inputs, &options).patience(arguments.max_wait);
+    Ok(serde_json::from_value(runner.evaluate(&expr).await?.pop().unwrap_or_default())?)
 }
 
 pub(crate) async fn run(arguments: Arguments, context: &Context) -> anyhow::Result<()> {
-    let Arguments { source, upgrade, host, node, mut disk_limit, max_wait } = arguments;
-    let mut upgrade_from = None;
-    if let Some(name) = &upgrade {
-        let client = context.client().await?;
-        let upgrade = read_upgrade(&client, name, max_wait).await?;
-        if !is_set(&upgrade, SKIP_VERSION_CHECK) {
-            upgrade_from = Some(upgrade.data["status"]["previousVersion"].as_str().unwrap_or_default().to_owned());
-        }
-        disk_limit = disk_limit.or(is_set(&upgrade, SKIP_THRESHOLD_CHECK).then_some(100));
-        if let (None, Some(node)) = (disk_limit, &node) {
-            let unknown =
-                |error: &_| tracing::warn!("taking {DEFAULT_DISK_LIMIT}% as the disk limit of {node}: {error:#}");
-            disk_limit = kubelet_threshold(&client, node).await.inspect_err(unknown).ok();
-        }
+    let asked = match arguments.upgrade {
+        Some(_) => ask_cluster(&arguments, context).await?,
+        None => FromCluster::default(),
+    };
+    let Arguments { source, upgrade, host, node, disk_limit, max_wait } = arguments;
+    let (source, upgrade_from) = (source.or(asked.source), asked.upgrade_from);
+    let disk_limit = disk_limit.or(asked.disk_limit);
+    if let (None, Some(node), Some(_)) = (disk_limit, &node, &upgrade) {
+        tracing::warn!("taking {DEFAULT_DISK_LIMIT}% as the disk limit of {node}, whose kubelet does not tell its own");
     }
-    let source =
-        source.or_else(|| Some(format!("http://upgrade-repo-{}.{NAMESPACE}/harvester-iso", upgrade.as_ref()?)));
     let repository = Repository::new(&source.context("no source was given")?);
     let preload =
         Preload { host, upgrade_from, disk_limit: disk_limit.unwrap_or(DEFAULT_DISK_LIMIT), patience: max_wait };
@@ -101,40 +115,4 @@ fn outcome(loaded: &Loaded) -> &'static str {
         (false, true) => "copied",
         (false, false) => "already present",
     }
-}
-
-/// Outlasts an API server that is restarting, since one failed node fails the whole upgrade.
-async fn read_upgrade(client: &Client, name: &str, patience: Duration) -> anyhow::Result<DynamicObject> {
-    let kind = ApiResource::from_gvk(&GroupVersionKind::gvk("harvesterhci.io", "v1beta1", "Upgrade"));
-    let upgrades = Api::<DynamicObject>::namespaced_with(client.clone(), NAMESPACE, &kind);
-    let start = Instant::now();
-    loop {
-        let (lasting, error) = match timeout(REQUEST_DEADLINE, upgrades.get(name)).await {
-            Ok(Ok(upgrade)) => return Ok(upgrade),
-            Ok(Err(kube::Error::Api(status))) => (status.code < 500 && status.code != 429, status.message.clone()),
-            Ok(Err(error)) => (false, connection::about_request(&error)),
-            Err(elapsed) => (false, elapsed.to_string()),
-        };
-        let failure = format!("cannot read Upgrade {NAMESPACE}/{name}: {error}");
-        if lasting || start.elapsed() >= patience {
-            return Err(stop(if lasting { Reason::BadInput } else { Reason::Failed }, failure));
-        }
-        tracing::warn!("{failure}; trying again");
-        sleep(PAUSE).await;
-    }
-}
-
-/// Reads an annotation as Harvester's controller does, with Go's `strconv.ParseBool`.
-fn is_set(upgrade: &DynamicObject, annotation: &str) -> bool {
-    upgrade
-        .annotations()
-        .get(annotation)
-        .is_some_and(|value| ["1", "t", "T", "true", "True", "TRUE"].contains(&value.as_str()))
-}
-
-async fn kubelet_threshold(client: &Client, node: &str) -> anyhow::Result<u8> {
-    let request = Request::new("/api/v1/nodes").get_subresource("proxy/configz", node)?;
-    let reply = timeout(REQUEST_DEADLINE, client.request(request)).await?;
-    let configuration: Value = reply.map_err(|error| anyhow::anyhow!(connection::about_request(&error)))?;
-    Ok(serde_json::from_value(configuration["kubeletconfig"]["imageGCHighThresholdPercent"].clone())?)
 }
