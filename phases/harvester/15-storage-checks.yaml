@@ -44,12 +44,13 @@ steps:
         resource: backingimages.longhorn.io
         namespace: longhorn-system
         optional: true
-        keep: "{name: .metadata.name, copies: (.spec.minNumberOfCopies // 0)}"
+        keep: "{name: .metadata.name, copies: .spec.minNumberOfCopies}"
     check:
       severity: warn
       findings: |
         ([3, ($placements | map(select(.witness | not)) | length)] | min) as $wanted
-        | $backingImages[] | select(.copies < $wanted) | "backing image \(.name) keeps \(.copies) copies, fewer than \($wanted)"
+        | $backingImages[] | select(.copies != null and .copies < $wanted)
+        | "backing image \(.name) asks for \(.copies) copies, fewer than \($wanted)"
       remedy: raise its spec.minNumberOfCopies
 
   - id: storage-addresses

@@ -12,7 +12,9 @@ steps:
     check:
       findings: |
         4400 as $needed | $disk
-        | if . == null then {message: "the host has no \(state_partition), so its OS cannot be upgraded", severity: "warn"}
+        | if . == null then
+            { message: "the host has no \(state_partition), so its OS cannot be upgraded", severity: "warn",
+              remedy: "is the node's root mounted at the input `host`?" }
           else
             (.free | mib | select(. < $needed)
              | "\($needed - .) MiB are missing in \(state_partition), which has \(.) MiB free"),

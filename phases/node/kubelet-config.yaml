@@ -10,7 +10,9 @@ steps:
     about: The static CPU manager needs a reservation
     hostFile:
       path: ${ rke2_config("99-z00-harvester-reserved-resources") }
-      jq: 'unless_present({"kubelet-arg+": ($node.status.capacity.cpu | tonumber | reserved_cpu)} | toyaml)'
+      jq: |
+        ($node.status.capacity.cpu // error("Node \($inputs.node) does not tell how many CPUs it has")) as $cpus
+        | unless_present({"kubelet-arg+": ($cpus | tonumber | reserved_cpu)} | toyaml)
 
   - id: nonroot-devices
     about: CDI's importer needs Longhorn's block devices

@@ -19,4 +19,4 @@ steps:
     when: $rancherRelease | last | pending | not
     check:
       findings: $rehearsal // empty
-      remedy: Helm would fail in the same way in the middle of the upgrade
+      remedy: mend that first, since the Helm step would stop for the same reason in the middle of the upgrade

@@ -11,7 +11,8 @@ read:
 
 steps:
   - id: direct-kubeconfig
-    about: Helm must reach the cluster while Rancher restarts
+    about: Helm must reach the cluster while Rancher restarts. Files, other than a snapshot, have no kubeconfig
+    when: $run.server != ""
     check:
       findings: $run.server | select(contains("/k8s/clusters/")) | "the kubeconfig goes through Rancher (\(.))"
       remedy: use a kubeconfig that reaches the cluster's own API server

@@ -100,6 +100,41 @@ async fn a_webhook_without_a_backend_is_waited_for_and_costs_no_revision() -> Re
 }
 
 #[tokio::test]
+async fn a_plan_shows_the_hooks_that_would_run_and_a_dead_webhook_on_one_costs_no_revision() -> Result<()> {
+    let hook = |name, event| {
+        let metadata = format!("{{name: {name}, annotations: {{helm.sh/hook: {event}}}}}");
+        LOGIN.replace("{name: login}", &metadata.replace("}}", "} }"))
+    };
+    let hooks = [hook("early", "pre-upgrade"), hook("never", "pre-install")];
+    let trial = about_to_upgrade(Tool::Helm4, &[SETTINGS], &[SETTINGS, &hooks[0], &hooks[1]]).await?;
+    let plan = exits(0, pawl(&trial, Tool::Helm4, &["--dry-run"])).await?.stdout;
+    assert!(
+        plan.contains("run secrets default/early") && !plan.contains("never") && !plan.contains("canary"),
+        "{plan}"
+    );
+
+    let is_hook = |request: &Request| request.key == "default/early" && !request.method.is_safe();
+    trial.proxy.inject(Fault::webhook_down("vault.example.org", "vault").on(is_hook).always());
+    assert_says(&exits(1, pawl(&trial, Tool::Helm4, &["--max-wait=2s"])).await?.stderr, &["vault.example.org"]);
+    assert_eq!(trial.helm_statuses().await?, ["deployed"]);
+    Ok(())
+}
+
+#[tokio::test]
+async fn after_a_failure_that_helm_has_recorded_the_next_run_takes_the_values_that_it_is_given() -> Result<()> {
+    let trial = about_to_upgrade(Tool::Helm3, &[SETTINGS], &[SETTINGS, LOGIN]).await?;
+    trial.rewrite(&[&HELM.replace(".replicas += 1", ".token = $inputs.token")])?;
+    let is_helms = |request: &Request| request.by_helm && request.key == "default/login" && !request.method.is_safe();
+    let outage = trial.proxy.inject(Fault::webhook_down("vault.example.org", "vault").on(is_helms).always());
+    exits(1, pawl(&trial, Tool::Helm3, &["--max-wait=1s"]).env("TOKEN", "mistyped")).await?;
+    outage.lift();
+    exits(0, pawl(&trial, Tool::Helm3, &[]).env("TOKEN", "corrected")).await?;
+    let history = trial.api.helm_history(RELEASE).await?;
+    assert_eq!((history[1].status(), history[history.len() - 1].values()), ("failed", &json!({"token": "corrected"})));
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_revision_that_someone_makes_while_pawl_waits_is_built_on() -> Result<()> {
     let trial = about_to_upgrade(Tool::Helm4, &[SETTINGS], &[SETTINGS]).await?;
     let rehearsal = trial.proxy.inject(Fault::Hold.on(|request| request.is_dry_run && !request.by_helm));

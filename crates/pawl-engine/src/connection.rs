@@ -1,5 +1,6 @@
 //! The engine's connection to the outside: the cluster, other programs and the caller.
 
+use std::cell::RefCell;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -32,6 +33,7 @@ pub struct Connection {
     pub(crate) programs: Programs,
     /// Stays empty outside a plan.
     pub(crate) overlay: Overlay,
+    pub(crate) journal: RefCell<Option<String>>,
 }
 
 impl Connection {
@@ -63,7 +65,13 @@ impl Connection {
         settings: Settings,
         listener: impl Fn(Event) + 'static,
     ) -> Self {
-        Self { cluster, settings, reporter: Reporter::new(listener), programs, overlay: Overlay::default() }
+        let (overlay, journal) = Default::default();
+        Self { cluster, settings, reporter: Reporter::new(listener), programs, overlay, journal }
+    }
+
+    /// The `NAMESPACE/NAME` of the journal that a run or an order has turned to, even if it then failed.
+    pub fn journal(&self) -> Option<String> {
+        self.journal.borrow().clone()
     }
 
     pub(crate) fn masker(&self) -> &Masker {

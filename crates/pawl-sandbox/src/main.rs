@@ -68,6 +68,10 @@ async fn up(path: UpgradePath) -> Result<()> {
     for (name, value) in sandbox.environment() {
         println!("export {name}={}", quoted(&value));
     }
+    if matches!(path, UpgradePath::Rancher) {
+        // This Rancher needs its catalog refreshed, and nobody wants to wait three minutes for that.
+        println!("export RANCHER_REPAIR_AFTER=5s");
+    }
     println!("export PATH={}:\"$PATH\"", quoted(helm.with_file_name("").as_os_str()));
     println!("export KUBECONFIG={}", quoted(sandbox.kubeconfig("shell", None).await?.as_os_str()));
     eprintln!("The cluster is up. Paste the lines above into another shell; Ctrl-C removes everything.");

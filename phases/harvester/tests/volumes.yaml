@@ -84,7 +84,7 @@ cases:
       checks:
         single-replica: [blocked, attached volume pvc-1 (PVC default/db-root) has one replica, detached volume pvc-2 has one replica]
         no-stale-attachments: [warned, "volume pvc-1 (PVC default/db-root) is attached, and no running pod uses it"]
-        backing-image-copies: [warned, "vmi-leap keeps 0 copies, fewer than 3"]
+        backing-image-copies: [warned, "vmi-leap asks for 0 copies, fewer than 3"]
         volume-size: [warned, PVC default/db-root is smaller than the 10 GiB of its image default/leap]
 
   - name: the only node is never drained, so its volumes need no second replica

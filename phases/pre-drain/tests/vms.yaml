@@ -70,7 +70,7 @@ cases:
         stop-vms[default/racked]/halt:
           [default/racked, "+ annotations:", no other schedulable node matches its affinity, "- running: true", "+ running: false"]
         stop-vms[default/web]/halt:
-          [default/web, "+ annotations:", which a failed migration may have left, "- runStrategy", "+ runStrategy: Halted"]
+          [default/web, "+ annotations:", which a failed migration may have left, "- runStrategy: RerunOnFailure", "+ runStrategy: Halted"]
 
   - name: an instance that no VirtualMachine owns is never stopped
     given:
@@ -108,7 +108,7 @@ cases:
     expect:
       changes:
         list-vms: create configmaps harvester-system/hvst-upgrade-a-restore-vm
-        stop-vms/halt: [default/web, "+ annotations:", its migration has failed, "- runStrategy", "+ runStrategy: Halted"]
+        stop-vms/halt: [default/web, "+ annotations:", its migration has failed, "- runStrategy: RerunOnFailure", "+ runStrategy: Halted"]
 
   - name: a newer migration spares it, and the wait names that one
     given:

@@ -27,7 +27,7 @@ cases:
     expect:
       changes:
         list-vms: create configmaps harvester-system/hvst-upgrade-a-restore-vm
-        stop-vms/halt: [default/web, "+ annotations:", no other node runs VMs, "- runStrategy", "+ runStrategy: Halted"]
+        stop-vms/halt: [default/web, "+ annotations:", no other node runs VMs, "- runStrategy: RerunOnFailure", "+ runStrategy: Halted"]
         request-rke2:
           - change clusters.provisioning.cattle.io fleet-local/local
           - "- kubernetesVersion: v1.35.2+rke2r1"

@@ -60,7 +60,7 @@ async fn what_would_hang_a_node_blocks_and_what_only_might_warns() -> Result<()>
         ("no-stale-hotplug", "blocked", "default/db runs with the hot-plugged volume extra"),
         ("no-stale-attachments", "warned", "volume lone is attached"),
         ("vms-migratable", "warned", "default/db cannot move: it has the node selector"),
-        ("backing-image-copies", "warned", "keeps 1 copies, fewer than 3"),
+        ("backing-image-copies", "warned", "asks for 1 copies, fewer than 3"),
         ("volume-size", "warned", "default/root is smaller than the 3 GiB"),
         ("no-backup-running", "warned", "default/nightly-1"),
         ("schedules-suspended", "warned", "default/nightly"),

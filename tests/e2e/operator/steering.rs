@@ -71,3 +71,32 @@ async fn a_check_that_refuses_offers_to_accept_each_object_and_still_judges_the_
     assert_eq!([order.text("/command"), order.text("/reason")], ["accept volumes b", "scratch"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_order_that_could_match_nothing_is_refused() -> Result<()> {
+    let trial = Trial::start(&[&format!("{{id: each, forEach: [node-1, node-2], steps: [{COUNT}, {GATE}]}}")]).await?;
+    exits(1, trial.run(&["--max-wait=200ms"])).await?;
+    for (step, hint) in [("count", "`each/count`"), ("each[node2]/count", "did you mean `node-2`?")] {
+        assert_says(&exits(2, laptop(&trial, &["skip", step, "--reason=x"])).await?.stderr, &[hint]);
+    }
+    exits(0, laptop(&trial, &["skip", "each[node-2]/count", "--reason=x"])).await?;
+    trial.open_gate().await?;
+    exits(0, trial.run(&[])).await?;
+    assert_eq!(trial.count().await?, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_journal_that_is_refused_or_aborted_is_named_so_that_no_order_goes_to_another() -> Result<()> {
+    let program = |code| format!("{{id: program, exec: {{command: [/bin/sh, -c, 'exit {code}']}}}}");
+    let trial = Trial::start(&[&program(1)]).await?;
+    exits(1, trial.run(&[])).await?;
+    trial.rewrite(&[&program(2)])?;
+    let refusal = exits(4, trial.run(&[])).await?.stderr;
+    let hint = refusal.lines().find(|line| line.contains("pawl retry program")).unwrap_or_default();
+    assert_says(hint, &["--run pawl-trial-", "--namespace kube-public"]);
+    for abort in [&["abort", "--dry-run"][..], &["abort"]] {
+        assert_says(&exits(0, laptop(&trial, abort)).await?.stderr, &["journal kube-public/pawl-trial-"]);
+    }
+    Ok(())
+}

@@ -33,7 +33,6 @@ impl Stage {
     async fn start(nodes: usize) -> Result<Self> {
         let (sandbox, host) = (Sandbox::start(Seed { nodes, ..Seed::minor() }).await?, Host::new()?);
         sandbox.serve(&[VM, VMI, MIGRATION, VOLUME, ENGINE]).await?;
-        sandbox.api.patch_status(NODE, THIS_NODE, json!({"capacity": {"cpu": "8"}})).await?;
         let target = format!("Harvester {}", sandbox.world.seed.to.os);
         host.make_squashfs(&target, &sandbox.repository.folder.join("rootfs.squashfs"))?;
         symlink(pawl_binary()?, host.outside.join("do_upgrade_node.sh"))?;

@@ -57,10 +57,13 @@ fn full_name(plural: &str, group: &str) -> String {
 /// Whether `written` is another name that kubectl accepts for a served resource, or a typing error away from it.
 fn is_slip_for(written: &str, served: &APIResource, group: &str) -> bool {
     let written = written.to_lowercase();
-    let (name, written_group) = split(&written);
+    let (name, written_group) = split(written.split('/').next().unwrap_or_default());
+    // kubectl also takes `NAME.VERSION.GROUP`, and the beginning of a group.
+    let is_version = |part: &str| part.strip_prefix('v').is_some_and(|rest| rest.starts_with(char::is_numeric));
+    let written_group = Some(split(written_group)).filter(|it| is_version(it.0)).map_or(written_group, |it| it.1);
     let is_short_name = served.short_names.iter().flatten().any(|short| short == name);
     let is_alias = name == served.name || name == served.kind.to_lowercase() || is_short_name;
-    let is_its_group = written_group.is_empty() || written_group == group;
+    let is_its_group = written_group.is_empty() || format!("{group}.").starts_with(&format!("{written_group}."));
     let slips = if name.len() < 8 { 1 } else { 2 };
     (is_alias && is_its_group) || strsim::damerau_levenshtein(&written, &full_name(&served.name, group)) <= slips
 }
@@ -196,6 +199,10 @@ mod tests {
         {
             assert!(is_slip_for(written, &served, "apps"), "{written}");
         }
+        for written in ["deployments.apps/v1", "deployments.v1.apps"] {
+            assert!(is_slip_for(written, &served, "apps"), "{written}");
+        }
+        assert!(is_slip_for("deployments.apps", &served, "apps.example.org"));
         for written in ["deployments.example.org", "machinedeployments", "daemonsets.apps"] {
             assert!(!is_slip_for(written, &served, "apps"), "{written}");
         }

@@ -1,8 +1,9 @@
-//! Notes what the API server answers, for a snapshot.
+//! Notes what the cluster answers, for a snapshot.
 
 use serde_json::Value;
 
 use super::{Cluster, Contents, Selection, Served};
+use crate::stop::{Reason, Result};
 
 impl Cluster {
     pub(crate) fn start_recording(&self) {
@@ -20,6 +21,22 @@ impl Cluster {
 
     pub(crate) fn take_recording(&self) -> Contents {
         self.recording.take().unwrap_or_default()
+    }
+
+    /// For whatever asks a server other than the API server. A cluster from files asks nobody: it has the answer that a
+    /// snapshot noted, or else the answer is unknown.
+    pub(crate) async fn ask_elsewhere(
+        &self,
+        question: String,
+        ask: impl Future<Output = Result<Value>>,
+    ) -> Result<Value> {
+        if let Some(files) = self.files() {
+            let unknown = || Reason::Unknown.because(format!("the files do not cover {question}"));
+            return files.answer(&question).ok_or_else(unknown);
+        }
+        let answer = ask.await?;
+        self.note_answer(|contents| _ = contents.answers.insert(question, answer.clone()));
+        Ok(answer)
     }
 
     /// Notes an object that was read, or a selection that has been read to its end, or both.

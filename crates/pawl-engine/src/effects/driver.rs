@@ -30,7 +30,7 @@ use super::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Inte
 use crate::event::{Event, Tried, Verb};
 use crate::journal::{Happening, Holder, Ledger, State, StepPath, Transition, Written};
 use crate::retry::RetryPolicy;
-use crate::stop::Result;
+use crate::stop::{Reason, Result};
 
 /// A controller that updates a status is no trouble: there is nothing to wait for, unless it keeps happening.
 const QUIET_CONFLICTS: u32 = 3;
@@ -56,12 +56,20 @@ pub(crate) enum Driver<'a> {
 pub(crate) struct Plan<'a> {
     ledger: &'a Ledger<'a>,
     /// The writes that the server refused as a dry run.
-    pub(crate) refused: RefCell<Vec<String>>,
+    refused: RefCell<Vec<String>>,
 }
 
 impl<'a> Plan<'a> {
     pub(crate) fn new(ledger: &'a Ledger<'a>) -> Self {
         Self { ledger, refused: RefCell::default() }
+    }
+
+    /// Fails if the server has refused any write.
+    pub(crate) fn verdict(&self) -> Result<()> {
+        match self.refused.take() {
+            refused if refused.is_empty() => Ok(()),
+            refused => Err(Reason::Failed.because("the cluster would refuse these writes:").with(refused)),
+        }
     }
 }
 

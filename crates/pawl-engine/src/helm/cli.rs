@@ -100,8 +100,14 @@ pub(crate) struct Rendered {
     pub(crate) objects: Vec<Value>,
     /// Helm would use server-side apply, as Helm 4 does unless Helm 3 installed the release.
     pub(crate) server_side: bool,
-    /// A hook runs before the objects are written, and may clear the way for them.
-    pub(crate) has_early_hook: bool,
+    /// The objects of the hooks that this install or upgrade would run.
+    pub(crate) hooks: Vec<Hook>,
+}
+
+pub(crate) struct Hook {
+    pub(crate) object: Value,
+    /// It runs before the release's own objects are written, and may clear the way for them.
+    pub(crate) is_early: bool,
 }
 
 /// One Helm program.
@@ -130,18 +136,25 @@ impl HelmCli<'_> {
             manifest: String,
             apply_method: String,
             hooks: Option<Vec<Value>>,
+            /// The revision, which is 1 for an install.
+            version: u64,
         }
         let printed = self.run_upgrade(upgrade, vec!["--dry-run=server".into(), "--output=json".into()]).await?;
         Ok(printed.and_then(|text| {
             // Helm prints a line of its own first when it pulls a chart from a registry.
             let release = text.lines().find_map(|line| serde_json::from_str::<Printed>(line).ok());
             let release = release.ok_or_else(|| Complaint("its dry run printed no release".into()))?;
-            let mut events = release.hooks.iter().flatten().filter_map(|hook| hook["events"].as_array()).flatten();
-            Ok(Rendered {
-                objects: objects_in(&release.manifest),
-                server_side: release.apply_method == "ssa",
-                has_early_hook: events.any(|event| event == "pre-upgrade" || event == "pre-install"),
-            })
+            let action = if release.version > 1 { "upgrade" } else { "install" };
+            let mut hooks = Vec::new();
+            for hook in release.hooks.iter().flatten() {
+                let runs = |when| {
+                    hook["events"].as_array().is_some_and(|all| all.contains(&format!("{when}-{action}").into()))
+                };
+                let objects =
+                    objects_in(hook["manifest"].as_str().filter(|_| runs("pre") || runs("post")).unwrap_or_default());
+                hooks.extend(objects.into_iter().map(|object| Hook { object, is_early: runs("pre") }));
+            }
+            Ok(Rendered { objects: objects_in(&release.manifest), server_side: release.apply_method == "ssa", hooks })
         }))
     }
 

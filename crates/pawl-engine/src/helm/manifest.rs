@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Rendered;
+use super::cli::Hook;
 use crate::cluster::{Address, ApiError, Request, laid_over, merge_patch};
 use crate::event::{Tried, Verb};
 use crate::retry::RetryPolicy;
@@ -20,7 +21,7 @@ const RESOURCE_POLICY: &str = "helm.sh/resource-policy";
 /// Under this name Helm applies objects.
 const FIELD_MANAGER: &str = "helm";
 
-/// One object of the deployed manifest, of the rendered one, or of both.
+/// One object of the deployed manifest, of the rendered one, or of both; or of a hook, whose verb is [`Verb::Run`].
 pub(crate) struct ObjectChange {
     pub(crate) target: Address,
     /// `None` if both manifests have it alike.
@@ -55,7 +56,7 @@ impl ObjectChange {
     }
 }
 
-/// The objects that the upgrade would create, change or delete, or for which the server would refuse it.
+/// The objects that the upgrade would create, change or delete, or for which the server would refuse it; then its hooks.
 pub(crate) async fn compare(
     release: &Address,
     deployed: Vec<Value>,
@@ -87,7 +88,24 @@ pub(crate) async fn compare(
         }
         changes.extend(Some(change).filter(|change| change.verb.is_some() || change.refusal.is_some()));
     }
+    for hook in &rendered.hooks {
+        changes.push(run_of(hook, release, retry).await?);
+    }
     Ok(changes)
+}
+
+/// A hook's object may need another hook's, or be one that Helm deletes first. So of the server's objections, only a
+/// webhook that is down counts, and only before the upgrade has had the chance to mend it.
+async fn run_of(Hook { object, is_early }: &Hook, release: &Address, retry: &RetryPolicy<'_>) -> Result<ObjectChange> {
+    retry.connection.masker().learn_object(object);
+    let target = address_of(object, release, retry).await?;
+    let (tried, refusal) = match retry.dry_run(&target, &Request::Create(object.clone())).await? {
+        Ok(_) => (Tried::Accepted, None),
+        Err(error) if error.webhook_down() && *is_early => (Tried::Refused(error.to_string()), Some(Refusal::Passing)),
+        Err(error) if error.not_permitted() => (Tried::NotTried("the caller may not write it".into()), None),
+        Err(error) => (Tried::NotTried(error.to_string()), None),
+    };
+    Ok(ObjectChange { target, verb: Some(Verb::Run), before: None, after: Some(object.clone()), tried, refusal })
 }
 
 async fn address_of(object: &Value, release: &Address, retry: &RetryPolicy<'_>) -> Result<Address> {
@@ -140,7 +158,7 @@ async fn try_out(
     Ok(match refusal(&error, request) {
         None if error.not_permitted() => (Tried::NotTried("the caller may not write it".into()), None),
         None => (Tried::NotTried(error.to_string()), None),
-        Some(_) if rendered.has_early_hook && !error.webhook_down() => {
+        Some(_) if rendered.hooks.iter().any(|hook| hook.is_early) && !error.webhook_down() => {
             (Tried::Refused(format!("{error} (unless a hook of the chart clears the way first)")), None)
         }
         refusal => (Tried::Refused(error.to_string()), refusal),

@@ -67,6 +67,10 @@ impl StepPath {
         self.0.last().is_some_and(|segment| segment.item.is_some())
     }
 
+    pub(crate) fn label(&self) -> Option<&str> {
+        self.0.last()?.item.as_deref()
+    }
+
     /// The step that this is an item of.
     pub(crate) fn loop_of(&self) -> Option<Self> {
         let mut path = self.clone();

@@ -65,6 +65,8 @@ impl Redaction {
                 contents.add(&resource, object);
             }
         }
+        contents.answers.retain(|question, _| !self.secrets.finds_any(question));
+        contents.answers.values_mut().for_each(|answer| self.mask_texts(answer, false));
         revisions.iter().for_each(|revision| contents.add("secrets", revision.as_secret()));
     }
 

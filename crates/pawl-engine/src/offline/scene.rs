@@ -14,6 +14,7 @@ use crate::sources::line;
 
 /// The time in a test that gives none, so that it has the same result on every day.
 const NOW: Timestamp = Timestamp::constant(1_767_225_600, 0);
+const SERVER: &str = "https://kubernetes.default.svc";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -59,7 +60,7 @@ impl Scene {
 
     /// The cluster that some scenes make, each laid over those before it.
     pub fn cluster(scenes: &[&Self]) -> anyhow::Result<ClusterFiles> {
-        let mut contents = Contents { taken_at: Some(NOW), ..Contents::default() };
+        let mut contents = Contents { taken_at: Some(NOW), server: SERVER.into(), ..Contents::default() };
         let (mut stand_ins, mut releases) = (StandIns { sources: Map::new(), charts: Map::new() }, BTreeMap::new());
         for scene in scenes {
             for object in &scene.objects {

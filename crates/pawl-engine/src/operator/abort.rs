@@ -58,7 +58,9 @@ pub(super) async fn preview(map: &JournalMap, retry: &RetryPolicy<'_>) -> Result
     Vault::open(map, &ledger, retry).await?;
     ledger.obey(&map.orders()?);
     ledger.take_order(&Order { instruction: Instruction::Abort { reason: None }, by: None, at: None }, false);
-    undo_all(Driver::Preview(&Plan::new(&ledger)), retry.connection).await?;
+    let plan = Plan::new(&ledger);
+    undo_all(Driver::Preview(&plan), retry.connection).await?;
+    plan.verdict()?;
     let remarks = remarks(&ledger.read());
     Ok(reporter.mask(remarks).into_inner())
 }

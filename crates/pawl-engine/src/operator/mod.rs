@@ -20,6 +20,8 @@ use crate::view::{Objects, Shape, View};
 /// How long a read is retried, and how long an order that cannot be stored.
 const READ_LIMIT: Duration = Duration::from_secs(10);
 const ORDER_LIMIT: Duration = Duration::from_mins(3);
+/// A holder that has not written to its journal for this long is not taken to be at work.
+const ALIVE: Duration = Duration::from_secs(15);
 /// In bytes. Beyond it the only order that is taken is an abort.
 const ALL_ORDERS: usize = 64 << 10;
 
@@ -45,8 +47,13 @@ impl<'a> Operator<'a> {
         let maps = found.into_iter().flat_map(Objects::values).map(|object| JournalMap(object.clone()));
         let mut runs: Vec<_> = maps.map(|map| (map.clone(), RunStatus::of(&map, &[]))).collect();
         if let Some(wanted) = &self.run {
-            runs.retain(|(map, run)| {
+            let is_named = |(map, run): &(JournalMap, RunStatus)| {
                 [&run.journal, &map.address().name, &run.pipeline, &run.subject].contains(&wanted)
+            };
+            // A journal that cannot be read does not tell its subject, so it may be the one that is meant.
+            let any_is_named = runs.iter().any(is_named);
+            runs.retain(|entry| {
+                if any_is_named { is_named(entry) } else { entry.1.unreadable.is_some() && !wanted.contains("pawl-") }
             });
         }
         runs.sort_by_key(|(_, run)| run.started);
@@ -89,16 +96,20 @@ impl<'a> Operator<'a> {
         Ok(journal.state.has_ended() && map.delete(&journal, &self.retry).await?)
     }
 
-    /// The run that an order is meant for: the only unfinished one, or the only one that is held.
+    /// The run that an order is meant for: the only unfinished one, or the only one that a process is working on.
     async fn open_run(&mut self) -> Result<JournalMap> {
         self.view.forget();
         let mut runs = self.runs().await?;
         runs.retain(|(_, run)| !run.state.has_ended());
-        if runs.iter().filter(|(_, run)| run.holder.is_some()).count() == 1 {
-            runs.retain(|(_, run)| run.holder.is_some());
+        let is_worked_on = |(_, run): &(_, RunStatus)| run.holder.is_some() && run.renewed + ALIVE > Timestamp::now();
+        if runs.iter().filter(|run| is_worked_on(run)).count() == 1 {
+            runs.retain(is_worked_on);
         }
         match &runs[..] {
-            [(map, _)] => Ok(map.clone()),
+            [(map, run)] => {
+                self.connection.journal.replace(Some(run.journal.clone()));
+                Ok(map.clone())
+            }
             [] => Err(Reason::BadInput.because("there is no unfinished run")),
             _ => {
                 let names = runs

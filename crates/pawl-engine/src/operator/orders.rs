@@ -5,7 +5,7 @@ use pawl_phases::unknown;
 
 use super::RunStatus;
 use crate::event::{Diagnosis, first_few};
-use crate::journal::{Entry, Happening, Instruction, Journal, State, StepPath, StepState};
+use crate::journal::{Entry, Happening, Instruction, Journal, State, StepPath, StepState, Stored};
 use crate::stop::{Reason, Result};
 
 /// `step` is a path, such as `drain`, `each-node[node-2]` or `each-node[node-2]/drain`.
@@ -71,13 +71,35 @@ fn known_step(journal: &Journal, typed: &str) -> Result<StepPath> {
     let path = StepPath::parse(typed);
     let outlined =
         journal.outline.values().flatten().map(|id| StepPath::parse(id)).chain(journal.inner_steps.iter().cloned());
-    let recorded = journal.steps.iter().flat_map(|(path, record)| [path.without_items(), StepPath::parse(&record.id)]);
-    let known: indexmap::IndexSet<_> = outlined.chain(recorded).collect();
-    let is_undo = journal.state == State::Aborting && path.top() == "abort";
-    match is_undo || known.contains(&path.without_items()) {
-        true => Ok(path),
-        false => refuse(unknown("step", typed, known.iter().map(StepPath::to_string))),
+    // Format 1 has no list of the repairs, which go by their bare ids. Nor has it groups.
+    let repairs = journal.steps.iter().filter(|_| journal.inner_steps.is_empty()).map(|it| StepPath::parse(&it.1.id));
+    let recorded = journal.steps.iter().map(|(path, _)| path.without_items());
+    let known: indexmap::IndexSet<_> = outlined.chain(recorded).chain(repairs).collect();
+    if journal.state == State::Aborting && path.top() == "abort" {
+        return Ok(path);
     }
+    if known.contains(&path.without_items()) {
+        return ensure_items_exist(journal, &path).map(|()| path);
+    }
+    let paths = known.iter().map(StepPath::to_string);
+    match paths.clone().find(|known| known.ends_with(&format!("/{}", path.without_items()))) {
+        Some(whole) => refuse(format!("step {typed} is inside a group; give its whole path, as in `{whole}`")),
+        None => refuse(unknown("step", typed, paths)),
+    }
+}
+
+/// An order for a mistyped item would be passed over in silence. Only a list that the checkpoint holds can tell.
+fn ensure_items_exist(journal: &Journal, path: &StepPath) -> Result<()> {
+    for item in std::iter::successors(Some(path.clone()), StepPath::parent) {
+        let listed = item.loop_of().and_then(|step| journal.loops.get(&step)).filter(|list| list.labelled);
+        let (Some(label), Some(Stored::Plain(list))) = (item.label(), listed.map(|list| &list.items)) else { continue };
+        let labels: Vec<_> = list["items"].as_array().into_iter().flatten().filter_map(|it| it[0].as_str()).collect();
+        // Format 1 knew some items by their position.
+        if !labels.contains(&label) && !label.parse().is_ok_and(|position: usize| position < labels.len()) {
+            return refuse(unknown("item", label, labels));
+        }
+    }
+    Ok(())
 }
 
 /// A step that can be tried again.

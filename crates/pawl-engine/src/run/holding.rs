@@ -43,6 +43,7 @@ pub(super) async fn run(runner: &Runner<'_>, interrupt: impl Future<Output = Rea
 
     let holder =
         Holder::new(connection, &ledger, JournalMap::address_for(&identity, &pipeline.definition.journal.namespace));
+    connection.journal.replace(Some(holder.address.reference()));
     let sources = sources.with_journal(&holder.address.name, DEFAULT_LIMIT);
     let holding = Holding { runner, sources: &sources, holder: &holder, identity };
     let outcome =

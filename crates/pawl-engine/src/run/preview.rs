@@ -29,10 +29,7 @@ pub(super) async fn preview(runner: &Runner<'_>, extent: Extent) -> Result<()> {
     }
     ledger.apply(Transition::Outlined(outline::of(pipeline)))?;
     phases::pass(runner, &sources, Mode { driver: Driver::Preview(&plan) }, extent).await?;
-    match plan.refused.take() {
-        refused if refused.is_empty() => Ok(()),
-        refused => Err(Reason::Failed.because("the cluster would refuse these writes:").with(refused)),
-    }
+    plan.verdict()
 }
 
 /// Fills the ledger as a run would, or gives the summary of a run that is already done.

@@ -29,6 +29,9 @@ async fn list<'a, 's>(
     selection: &Selection,
 ) -> Result<Option<&'s Objects>> {
     let masker = scope.connection().masker();
+    if source.optional && scope.view.list(selection, shape(source), &scope.retry).await?.is_none() {
+        warn_if_misspelt(scope, &selection.resource).await;
+    }
     let objects = scope.view.list(selection, shape(source), &scope.retry).await?;
     scope.tainted |= selection.resource == "secrets" && !(source.keep_is_public && source.keep.is_some());
     // With `keep`, the view has shown each object to the masker as it arrived.
@@ -39,6 +42,16 @@ async fn list<'a, 's>(
         scope.unserved = Some(selection.resource.clone());
     }
     Ok(objects)
+}
+
+/// It is no error, since the author has said that the kind may be missing.
+async fn warn_if_misspelt(scope: &Scope<'_, '_>, resource: &str) {
+    let message = format!("the cluster does not serve `{resource}`");
+    if !scope.ledger().read().has_warning(&format!("{}: {message}", scope.retry.step))
+        && let Some(near) = scope.connection().cluster.near_resource(resource).await
+    {
+        scope.warn(format!("{message}; did you mean `{near}`?"));
+    }
 }
 
 /// The objects by `NAMESPACE/NAME`. `None` if their kind is not served.

@@ -25,13 +25,19 @@ pub(super) async fn kubelets<'a>(scope: &mut Scope<'a, '_>, source: &'a Source, 
         cluster.list(&all, |node| names.extend(node["metadata"]["name"].as_str().map(String::from))).await?;
         Ok(names)
     };
-    let ask = async |node: String| {
-        let answer = timeout(DEADLINE, cluster.ask_kubelet(&node, &path)).await.ok().and_then(|answer| answer.ok());
+    let keeping = source.keep.as_ref().map(|keep| format!(", as `{}` keeps it", keep.text())).unwrap_or_default();
+    let ask_live = async |node: &str| {
+        let answer = timeout(DEADLINE, cluster.ask_kubelet(node, &path)).await.ok().and_then(|answer| answer.ok());
         let kept = match (answer, &keep) {
             (Some(answer), Some(keep)) => keep.outputs(&Data::from(&answer))?.into_iter().next(),
             (answer, _) => answer,
         };
-        Ok((node, kept.unwrap_or_default()))
+        Ok(kept.unwrap_or_default())
+    };
+    let ask = async |node: String| {
+        let question = format!("{path} of the kubelet of {node}{keeping}");
+        let answer = cluster.ask_elsewhere(question, ask_live(&node)).await?;
+        Ok((node, answer))
     };
     let nodes = match &source.name {
         Some(name) => scope.maybe_text(Some(name)).await?.into_iter().collect(),
@@ -41,10 +47,16 @@ pub(super) async fn kubelets<'a>(scope: &mut Scope<'a, '_>, source: &'a Source, 
 }
 
 pub(super) async fn certificates<'a>(scope: &mut Scope<'a, '_>, addresses: &'a Template) -> Result<Value> {
-    let ask = async |address: String| {
-        let expiry = certificate::expiry(&served_certificate(&address, DEADLINE).await?)?;
-        Some((address, json!([expiry])))
+    let cluster = &scope.connection().cluster;
+    let ask_live = async |address: &str| {
+        let served = served_certificate(address, DEADLINE).await;
+        Ok(json!(served.and_then(|served| certificate::expiry(&served)).map(|expiry| [expiry])))
     };
-    let answers: Vec<_> = stream::iter(scope.texts(addresses).await?).map(ask).buffered(AT_ONCE).collect().await;
-    Ok(answers.into_iter().flatten().collect())
+    let ask = async |address: String| {
+        let answer = cluster.ask_elsewhere(format!("the certificate of {address}"), ask_live(&address)).await?;
+        Result::Ok((address, answer))
+    };
+    let addresses = stream::iter(scope.texts(addresses).await?);
+    let answers: Vec<_> = addresses.map(|address| ask(address)).buffered(AT_ONCE).try_collect().await?;
+    Ok(answers.into_iter().filter(|(_, answer)| !answer.is_null()).collect())
 }

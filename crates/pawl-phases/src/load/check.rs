@@ -31,6 +31,14 @@ pub(super) struct Checker<'a, 'p> {
     /// Every variable that a step captures, with that step's id.
     captures: Vec<(&'a str, &'a str)>,
     in_preflight: bool,
+    seen: Seen,
+}
+
+/// What a pipeline turned out to have, for the warnings about text that only looks like it.
+#[derive(Default)]
+pub(super) struct Seen {
+    pub(super) expressions: HashSet<String>,
+    pub(super) variables: HashSet<String>,
 }
 
 impl<'a, 'p> Checker<'a, 'p> {
@@ -55,6 +63,7 @@ impl<'a, 'p> Checker<'a, 'p> {
             repairs,
             captures,
             in_preflight: false,
+            seen: Seen::default(),
         }
     }
 
@@ -64,7 +73,7 @@ impl<'a, 'p> Checker<'a, 'p> {
         phases: &'a [(usize, Phase)],
         causes: &'a Expr,
         typed: Option<(&'a File, &'a Expr)>,
-    ) {
+    ) -> Seen {
         let (definition, main) = (self.definition, self.file);
         self.name(&definition.name);
         for (name, input) in &definition.inputs {
@@ -103,6 +112,7 @@ impl<'a, 'p> Checker<'a, 'p> {
             self.compile([expr]);
         }
         trace_early_uses(self.problems, &self.captures);
+        self.seen
     }
 
     fn steps_of_file(&mut self, content: &'a Phase, joins_phase: bool) {
@@ -325,7 +335,9 @@ impl<'a, 'p> Checker<'a, 'p> {
     fn compile(&mut self, expressions: impl IntoIterator<Item = &'a Expr>) {
         let variables: Vec<&str> = self.scope.iter().map(|(name, _)| *name).collect();
         let inputs: Vec<&str> = self.definition.inputs.keys().map(String::as_str).collect();
+        self.seen.variables.extend(variables.iter().map(|name| (*name).to_owned()));
         for expr in expressions {
+            self.seen.expressions.insert(expr.text().into());
             match self.library.compile(expr.text(), &variables, &inputs) {
                 Ok(program) => drop(expr.program.set(program)),
                 Err(mistakes) => {

@@ -79,12 +79,13 @@ impl Pipeline {
             problems.extend(mistakes.map(|mistake| file.mistake(&file.text, (1, 1), mistake)));
         }
         let causes = Expr::new("{complaints: [complaints], next: [depends_on]}", (1, 1));
-        Checker::new(library, &definition, &main, &files, problems).pipeline(&phases, &causes, typed);
+        let seen = Checker::new(library, &definition, &main, &files, problems).pipeline(&phases, &causes, typed);
 
         found.extend(warnings::null_inputs_of_definition(&main, &definition));
         found.extend(phases.iter().flat_map(|(file, content)| warnings::null_inputs_of_phase(&files, *file, content)));
         for file in files.iter().chain([&main]).filter(|file| file.own) {
             found.extend(warnings::unfilled_expressions(file));
+            found.extend(warnings::texts_that_look_like_expressions(file, &seen));
             found.extend(warnings::invisible_characters(file));
         }
         found.iter_mut().for_each(|warning| warning.is_warning = true);

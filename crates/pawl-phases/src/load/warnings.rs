@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::check::Seen;
 use super::file::File;
 use crate::model::{Action, Definition, Expr, Phase, Read, Reads, Source, Step, Target, Template};
 use crate::problem::Problem;
@@ -76,6 +77,39 @@ fn from_expression(text: &str) -> Option<String> {
     let is_jq = |inside: &str| inside.starts_with([' ', '$', '.', '"']) || inside.starts_with("inputs.");
     let (start, _) = text.match_indices("${").find(|(start, _)| is_jq(&text[start + 2..]))?;
     Some(text[start..].into())
+}
+
+/// A variable without its `${ }`, and a `${ … }` in a field that takes no expression.
+pub(super) fn texts_that_look_like_expressions(file: &File, seen: &Seen) -> Vec<Problem> {
+    let problem = |text: &str| {
+        let first_line = text.trim().lines().next()?;
+        let advice = match Expr::unwrapped(text) {
+            Some(inner) => {
+                let is_left = from_expression(text).is_some() && !seen.expressions.contains(inner.trim());
+                is_left.then_some("this field takes no expression")
+            }
+            None => {
+                let mut words = first_line.strip_prefix('$')?.split(|it: char| !it.is_alphanumeric() && it != '_');
+                let is_left = seen.variables.contains(words.next()?) && !seen.expressions.contains(text.trim());
+                is_left.then_some("for its value, put it inside ${ … }")
+            }
+        }?;
+        Some(file.problem(file.position_of(first_line), format!("`{first_line:.60}` is taken as text; {advice}")))
+    };
+    let (document, mut texts) = (yaml::parse(&file.text).unwrap_or_default(), Vec::new());
+    gather_texts(&document, &mut texts);
+    texts.into_iter().filter_map(problem).take(MOST).collect()
+}
+
+fn gather_texts<'v>(value: &'v Value, texts: &mut Vec<&'v str>) {
+    match value {
+        Value::Array(items) => items.iter().for_each(|item| gather_texts(item, texts)),
+        Value::Object(entries) => {
+            entries.iter().filter(|(key, _)| *key != "about").for_each(|(_, entry)| gather_texts(entry, texts))
+        }
+        Value::String(text) => texts.push(text),
+        _ => {}
+    }
 }
 
 /// About a file that `phases` lists. `before` is the phase of the file before it.

@@ -35,7 +35,7 @@ pub struct Source {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keep_is_public: bool,
     /// An earlier list of what `keep` gave. The source is then `{was, is}`: the entries of that list that no object
-    /// gives any more, and what objects give that is not in it. It is computed once for each step.
+    /// gives any more, and what objects give that is not in it. The earlier list is computed once for each step.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub changes_since: Option<Expr>,
     /// Takes a kind that is not served, or a folder that does not exist, as empty.

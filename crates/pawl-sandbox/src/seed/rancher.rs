@@ -92,7 +92,7 @@ fn node(seed: &Seed, index: usize) -> Value {
     json!({
         "metadata": {"labels": labels, "annotations": {"cluster.x-k8s.io/machine": format!("custom-{index}")}},
         "spec": {"taints": taints},
-        "status": {"nodeInfo": info, "conditions": [merged(ready, &json!({"lastTransitionTime": seconds_ago(3600)}))]},
+        "status": {"nodeInfo": info, "capacity": {"cpu": "8"}, "conditions": [merged(ready, &json!({"lastTransitionTime": seconds_ago(3600)}))]},
     })
 }
 

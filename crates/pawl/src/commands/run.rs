@@ -146,7 +146,9 @@ async fn run_pipeline(
     let for_the_engine = listener.clone();
     let link = context.link(move |event| for_the_engine(event)).await?;
     loop {
-        let stop = match arguments.selection.runner(&link, &loaded).run(signals::interruption()).await {
+        let outcome = arguments.selection.runner(&link, &loaded).run(signals::interruption()).await;
+        link.journal().iter().for_each(|journal| context.next.name_journal(journal));
+        let stop = match outcome {
             Err(stop) if arguments.hold_from_start && may_be_mended(&stop) => stop,
             outcome => return Ok(outcome?),
         };

@@ -54,12 +54,16 @@ impl Advice {
             }
             (Reason::Unfit, None) => vec![
                 ("to see what is left:", order(&["status"])),
-                ("to start from the top, delete the journal's ConfigMap, and run with --new", afresh),
+                ("a journal from a newer pawl needs that pawl, and an edit by hand can be taken back", Vec::new()),
+                ("as a last resort, which makes every change again, delete its ConfigMap and run with --new", afresh),
             ],
             (Reason::Halted, _) => vec![(
                 "this run is over, and the next attempt needs a new one. To restore what it still holds:",
                 order(&["abort"]),
             )],
+            (Reason::Unknown, _) => {
+                vec![("give what is missing: an input, more files, or --namespace to look in just one", Vec::new())]
+            }
             (Reason::Aborted, _) => vec![("to start afresh, run the pipeline with --new", afresh)],
             (Reason::Failed, Some(step)) if whose != Whose::OtherCommand => {
                 let give_up = ("or, to give up:", order(&["abort"]));

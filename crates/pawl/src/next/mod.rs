@@ -63,9 +63,14 @@ impl NextCommands {
     }
 
     /// `journal` is `NAMESPACE/NAME`.
-    pub(crate) fn set_journal(&self, journal: &str) {
+    pub(crate) fn name_journal(&self, journal: &str) {
         let (namespace, name) = journal.split_once('/').unzip();
         self.set_run(namespace, name);
+    }
+
+    /// For a run that has begun with this journal.
+    pub(crate) fn set_journal(&self, journal: &str) {
+        self.name_journal(journal);
         // The fresh start has been made, and `--new` would now refuse to resume it.
         if let Some(command) = &mut self.0.borrow_mut().pipeline {
             command.flags.retain(|flag| flag.name != "new");

@@ -143,3 +143,19 @@ fn a_command_that_changes_or_follows_a_cluster_refuses_files() {
         assert!(code == 2 && log.contains("--from"), "{command:?}: {log}");
     }
 }
+
+#[test]
+fn no_other_server_is_asked_and_what_it_would_say_is_unknown() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let address = listener.local_addr().unwrap();
+    let read = format!("{READ}  served: {{certificates: ['{address}']}}\n  disks: {{kubelets: stats/summary}}\n");
+    let (pipeline, files) = (folder(&read, PHASE), tempfile::tempdir().unwrap());
+    file(&files, "nodes.yaml", &list(&[object("Node", "", "one")]));
+    for source in ["$served", "$disks"] {
+        let [pipeline, from] = [&pipeline, &files].map(|folder| folder.path().to_str().unwrap());
+        let (code, _, log) = pawl(&["eval", pipeline, source, "--from", from]);
+        assert!(code == 1 && log.contains("the files do not cover") && !log.contains("run the same"), "{log}");
+    }
+    assert!(listener.accept().is_err());
+}

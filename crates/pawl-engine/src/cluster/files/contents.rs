@@ -27,6 +27,9 @@ pub(crate) struct Contents {
     pub(crate) objects: BTreeMap<String, BTreeMap<String, Value>>,
     /// Whether the caller was allowed something, by the attributes of the question.
     pub(crate) reviews: BTreeMap<String, bool>,
+    /// What was learnt from the cluster's other servers, such as a kubelet, by the question.
+    #[serde(default)]
+    pub(crate) answers: BTreeMap<String, Value>,
 }
 
 impl Contents {

@@ -165,6 +165,11 @@ impl ClusterFiles {
         let answer = answer.or(self.is_whole_cluster().then_some(true));
         answer.ok_or_else(|| ApiError::unknown("the files do not say what the caller may do"))
     }
+
+    /// In a test, no other server answers.
+    pub(super) fn answer(&self, question: &str) -> Option<Value> {
+        self.contents.borrow().answers.get(question).cloned().or(self.is_whole_cluster().then_some(Value::Null))
+    }
 }
 
 /// A resource of which there is no object to tell more.

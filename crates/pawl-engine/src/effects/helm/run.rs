@@ -56,15 +56,16 @@ pub(super) async fn send(
         let replaced = outcome.doubt(target).filter(|_| matches!(outcome, Outcome::Replaced(_)));
         return Ok(replaced.map_or(Ok(Some(attempt.clone())), |stop| Err(Failure::stop(Fate::Partial, stop))));
     };
+    let at_least = pause(&release).min(scope.retry.limit / 4);
+    let retry = |fate, Complaint(trouble)| Failure { fate, next: Next::Retry { trouble, at_least } };
     Ok(Err(match outcome {
+        // Helm has recorded its failure, so nothing is in doubt, and a later run may have other values.
+        Outcome::NotDeployed if complaint.may_pass() && !attempt.builds_on(&release) => retry(Fate::Void, complaint),
         // Whatever its words, a Helm that could not even record its failure was cut off from the cluster.
         _ if complaint.may_pass()
             || (matches!(outcome, Outcome::LeftPending(_) | Outcome::Deployed) && !complaint.timed_out()) =>
         {
-            Failure {
-                fate: Fate::Unknown,
-                next: Next::Retry { trouble: complaint.0, at_least: pause(&release).min(scope.retry.limit / 4) },
-            }
+            retry(Fate::Unknown, complaint)
         }
         // Helm has ended and left no lock, so the next run may compute its values afresh.
         Outcome::NotDeployed => Failure::stop(Fate::Void, failed(scope, target, &complaint, Some(&release)).await),

@@ -130,6 +130,11 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
                 Reason::InDoubt.because(format!("{}: the chart is not the one that this step began with", self.target));
             return Ok(Err(Failure::stop(Fate::Partial, stop)));
         }
+        if !attempt.builds_on(release) && sources::new_values(self.scope, self.helm, release).await? != attempt.values {
+            let warning =
+                "its interrupted upgrade goes on with the values that it began with, not those that are given now";
+            self.scope.warn(format!("{}: {warning}", self.target));
+        }
         let objection = match self.rehearse(&attempt, release).await? {
             Ok(changes) => self.objection(&changes),
             Err(complaint) => Some(Next::Stop(run::failed(self.scope, &self.target, &complaint, None).await)),

@@ -37,6 +37,19 @@ fn an_expression_that_is_not_a_whole_value_is_pointed_out() {
 }
 
 #[test]
+fn a_variable_without_its_braces_and_braces_in_a_plain_field_are_pointed_out() {
+    for step in ["apply: {objects: {image: $inputs.settle}}", "approve: {message: $web.metadata.name}"] {
+        assert_one(&of_step(step), 5, "put it inside ${ … }");
+    }
+    let plain_field =
+        "read: {a: {file: a.yaml, input: settle}, b: {resource: nodes}}\n    exec: {command: [echo, $HOME]}";
+    assert_eq!(of_step(plain_field), []);
+    let main = "name: a\ninputs: {x: {}}\njournal: {namespace: '${ $inputs.x }', subject: a}\nphases: [one.yaml]";
+    let files = [("pipeline.yaml", main), ("one.yaml", "phase: one\nsteps: [{id: a, capture: {b: 1}}]")];
+    assert_one(&warnings(load_with("", &files)), 3, "this field takes no expression");
+}
+
+#[test]
 fn an_expression_that_reads_a_null_input_is_pointed_out() {
     for step in [
         "wait: {until: {a: .status.ready == true}}",

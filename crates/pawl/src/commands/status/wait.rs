@@ -82,6 +82,8 @@ fn outcome_of(run: &RunStatus) -> Option<Result<(), Stop>> {
         _ if run.holder.is_some() => None,
         // A pod that was evicted is replaced.
         (_, Some(failure)) if failure.reason == Reason::Terminated => None,
+        // Someone has answered the failure with an order, so a resume is to be expected.
+        (_, Some(_)) if !run.orders.is_empty() => None,
         (_, Some(failure)) => Some(Err(failure.clone())),
         (State::Aborting, None) => None,
         // It was told to stop after a phase.

@@ -1,6 +1,6 @@
 //! What a case expects, and how a plan differs from that.
 //!
-//! Whatever a step did is put as lines. The expected lines must match those one for one, each as a part of its line.
+//! Whatever a step did is put as lines. The expected lines must match those one for one.
 
 use anyhow::{bail, ensure};
 use indexmap::IndexMap;
@@ -120,11 +120,22 @@ fn changed_lines(diff: &str) -> impl Iterator<Item = String> {
     changed.map(|(sign, text)| format!("{sign} {}", text.trim_start().trim_start_matches("- ").replace('"', "")))
 }
 
+/// A line of a diff must be given whole, unless it ends in `…`. Of any other, some whole words are enough.
+fn matches(expected: &str, found: &str) -> bool {
+    if expected.starts_with("+ ") || expected.starts_with("- ") {
+        return expected.strip_suffix('…').map_or(expected == found, |start| found.starts_with(start));
+    }
+    let joins =
+        |left: &str, right: &str| left.ends_with(char::is_alphanumeric) && right.starts_with(char::is_alphanumeric);
+    let is_whole = |(at, _)| !joins(&found[..at], expected) && !joins(expected, &found[at + expected.len()..]);
+    !expected.trim().is_empty() && found.match_indices(expected).any(is_whole)
+}
+
 fn diff(subject: &str, expected: &[String], found: &[String]) -> Vec<String> {
     let mut lines = vec![format!("{subject}:")];
     for index in 0..expected.len().max(found.len()) {
         match (expected.get(index), found.get(index)) {
-            (Some(expected), Some(found)) if found.contains(expected) => lines.push(format!("    {found}")),
+            (Some(expected), Some(found)) if matches(expected, found) => lines.push(format!("    {found}")),
             (expected, found) => {
                 lines.extend(expected.map(|line| format!("  - {line}")));
                 lines.extend(found.map(|line| format!("  + {line}")));
@@ -133,4 +144,17 @@ fn diff(subject: &str, expected: &[String], found: &[String]) -> Vec<String> {
     }
     let is_same = lines[1..].iter().all(|line| line.starts_with("    "));
     if is_same { Vec::new() } else { lines }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::matches;
+
+    #[test]
+    fn a_part_of_a_word_or_of_a_changed_value_is_no_match() {
+        assert!(matches("1 of 2 pods", "only 1 of 2 pods are available") && matches("+ a: b…", "+ a: b-c"));
+        for (expected, found) in [("1 of 2", "11 of 2"), ("1 of 2", "1 of 20"), ("", "a"), ("+ a: b", "+ a: b-c")] {
+            assert!(!matches(expected, found), "{expected}");
+        }
+    }
 }

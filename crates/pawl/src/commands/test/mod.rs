@@ -69,6 +69,9 @@ pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Res
                 .push(json!({"file": path, "name": case.name, "passed": differences.is_empty(), "diff": differences}));
         }
     }
+    if let Some(filter) = &arguments.filter {
+        ensure!(!results.is_empty(), "{} has no case whose name holds `{filter}`", arguments.folder);
+    }
     ensure!(!results.is_empty(), "{} has no case to run; tests are the .yaml files under tests/", arguments.folder);
 
     let failed = results.iter().filter(|result| result["passed"] == false).count();
