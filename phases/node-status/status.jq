@@ -18,7 +18,7 @@ def unmet_conditions:
 def has_turn: (.state | is_in(["Pre-draining", "Pre-drained", "Post-draining", "Waiting Reboot"]));
 
 def row:
-  "\(.name): \(.state // "not in the Upgrade"), kubelet \(.kubelet), \(.os | select(filled) // "OS unknown")"
+  "\(.name): \(.state // "not in the Upgrade"), kubelet \(.kubelet), \(.os | select(. != null and . != "") // "OS unknown")"
   + if (.plan.hooks // []) != [] then ", hooks \(.plan.hooks | join(" "))" else "" end
   + if has_turn then "; its turn" else "" end;
 

@@ -54,7 +54,7 @@ cases:
         nodes-schedulable: [blocked, node node-1 is cordoned]
         machines-paired: [blocked, node node-2 has no Machine]
         kubeconfig-labelled: [blocked, Secret fleet-local/local-kubeconfig lacks the label]
-        api-certificates: [blocked, "the API server at 10.0.0.1:6443 expired at 2025-12-31"]
+        api-certificates: [blocked, "the API server at 10.0.0.1:6443 expired at 2025-12-31T00:00:00Z"]
 
   - name: a node must be managed, have only one Machine, and name it
     given:
@@ -81,7 +81,7 @@ cases:
     expect:
       checks:
         witness-sound: [warned, "node-2, witness are all witnesses", witness node-2 lacks the taint]
-        api-certificates: [warned, expires at 2026-01-08]
+        api-certificates: [warned, "expires at 2026-01-08T00:00:00Z"]
         free-space: [warned, "disk of node-1 above 85%: 3072 MiB are missing", the kubelet of witness does not tell]
 
   - name: once the Upgrade exists, neither its preloaded images nor the node that Rancher has cordoned for it are findings

@@ -60,7 +60,7 @@ cases:
 
   - name: an expired certificate of the scheduler blocks
     given: {now: 2028-01-01T00:00:00Z}
-    expect: {checks: {host-certificates: [blocked, kube-scheduler.crt expired at 2027-12-29]}}
+    expect: {checks: {host-certificates: [blocked, kube-scheduler.crt expired at 2027-12-29T03:06:57Z]}}
 
   - name: a certificate that cannot be read, or that expires within ten days, is a warning
     given:
@@ -68,7 +68,7 @@ cases:
       sources: {agent: {/var/lib/rancher/rke2/agent/client-kubelet.crt: ""}}
     expect:
       checks:
-        host-certificates: [warned, client-kubelet.crt holds no certificate that can be read, kube-scheduler.crt expires at 2027-12-29]
+        host-certificates: [warned, client-kubelet.crt holds no certificate that can be read, kube-scheduler.crt expires at 2027-12-29T03:06:57Z]
 
   - name: the certificates that RKE2 used only for its first start may have expired
     given:

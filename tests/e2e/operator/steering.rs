@@ -88,7 +88,8 @@ async fn an_order_that_could_match_nothing_is_refused() -> Result<()> {
 
 #[tokio::test]
 async fn a_journal_that_is_refused_or_aborted_is_named_so_that_no_order_goes_to_another() -> Result<()> {
-    let program = |code| format!("{{id: program, exec: {{command: [/bin/sh, -c, 'exit {code}']}}}}");
+    let program =
+        |code| format!("{{id: program, exec: {{command: [/bin/sh, -c, 'exit {code}'], rerunIsSafe: false}}}}");
     let trial = Trial::start(&[&program(1)]).await?;
     exits(1, trial.run(&[])).await?;
     trial.rewrite(&[&program(2)])?;

@@ -37,13 +37,12 @@ fn an_expression_that_is_not_a_whole_value_is_pointed_out() {
 }
 
 #[test]
-fn a_variable_without_its_braces_and_braces_in_a_plain_field_are_pointed_out() {
+fn a_variable_without_its_braces_and_braces_in_a_of_a_shell_are_pointed_out() {
     for step in ["apply: {objects: {image: $inputs.settle}}", "approve: {message: $web.metadata.name}"] {
         assert_one(&of_step(step), 5, "put it inside ${ … }");
     }
-    let plain_field =
-        "read: {a: {file: a.yaml, input: settle}, b: {resource: nodes}}\n    exec: {command: [echo, $HOME]}";
-    assert_eq!(of_step(plain_field), []);
+    let of_a_shell = "exec: {command: [echo, $HOME], rerunIsSafe: true}";
+    assert_eq!(of_step(of_a_shell), []);
     let main = "name: a\ninputs: {x: {}}\njournal: {namespace: '${ $inputs.x }', subject: a}\nphases: [one.yaml]";
     let files = [("pipeline.yaml", main), ("one.yaml", "phase: one\nsteps: [{id: a, capture: {b: 1}}]")];
     assert_one(&warnings(load_with("", &files)), 3, "this field takes no expression");
