@@ -59,7 +59,7 @@ async fn what_would_hang_a_node_blocks_and_what_only_might_warns() -> Result<()>
         ("single-replica", "blocked", "attached volume lone"),
         ("no-stale-hotplug", "blocked", "default/db runs with the hot-plugged volume extra"),
         ("no-stale-attachments", "warned", "volume lone is attached"),
-        ("vms-migratable", "warned", "default/db cannot move: it has the node selector"),
+        ("vms-migratable", "warned", "no VirtualMachine owns it: it has the node selector"),
         ("backing-image-copies", "warned", "asks for 1 copies, fewer than 3"),
         ("volume-size", "warned", "default/root is smaller than the 3 GiB"),
         ("no-backup-running", "warned", "default/nightly-1"),
