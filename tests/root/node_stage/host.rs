@@ -39,6 +39,7 @@ impl Host {
             (STATIC_POD, "kind: Pod\n"),
             ("/sys/class/net/eno1/address", "02:00:00:00:00:01\n"),
             ("/oem/harvester.config", "token: a-cluster-token\n"),
+            ("/dev/null", ""),
             ("/calls", ""),
         ] {
             host.write(path, text)?;
@@ -143,7 +144,7 @@ impl Host {
         let unit = self.read("/run/systemd/system/upgrade-reboot.service")?;
         let line = unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).context("a command")?;
         let (line, root) = (line.replace(" -- ", " --delay 0s -- "), self.root.to_string_lossy());
-        run(&["chroot", &root].into_iter().chain(line.split(' ')).collect::<Vec<_>>()).map(drop)
+        run(&["timeout", "60", "chroot", &root].into_iter().chain(line.split(' ')).collect::<Vec<_>>()).map(drop)
     }
 }
 

@@ -52,6 +52,7 @@ fn pre_drain_waits_for_volumes_and_stops_only_the_vms_that_it_may() -> Result<()
         let root = stage.host.root.to_string_lossy();
         let plan = ["plan", "pre-drain", "--set", &format!("node={THIS_NODE}"), "--set", &format!("host={root}")];
         let plan = ends_with(0, &stage.sandbox.pawl(plan).spawn().await?).await?.stdout;
+        let plan = plan.split_whitespace().collect::<Vec<_>>().join(" ");
         assert!(plan.contains("it has a host device") && plan.contains("+ingress-controller: traefik"), "{plan}");
         assert!(stage.host.path(AGENT_DROP_IN).exists() && stage.host.read("/calls")?.is_empty());
 
