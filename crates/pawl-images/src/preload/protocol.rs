@@ -7,7 +7,7 @@ use std::{collections::HashMap, path::Path};
 use bytes::Bytes;
 use futures::Stream;
 use tonic::{
-    Request, Status, Streaming,
+    Request, Response, Status, Streaming,
     client::Grpc,
     codegen::http::uri::PathAndQuery,
     metadata::AsciiMetadataValue,
@@ -97,7 +97,7 @@ impl Client {
 
     async fn call(&self, path: &'static str, message: impl prost::Message + 'static) -> Result<(), Status> {
         let (request, path) = (self.request(message), PathAndQuery::from_static(path));
-        Ok(self.ready().await?.unary(request, path, ProstCodec::default()).await?.into_inner())
+        self.ready().await?.unary(request, path, ProstCodec::default()).await.map(Response::into_inner)
     }
 
     async fn ready(&self) -> Result<Grpc<Channel>, Status> {

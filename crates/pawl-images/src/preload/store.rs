@@ -64,8 +64,8 @@ impl Store {
 }
 
 async fn write_all(client: &Client, mut queue: mpsc::Receiver<Blob>) -> Result<(), Error> {
-    let lease = OnceCell::new();
-    let write = async |blob| {
+    let lease = &OnceCell::new();
+    let store = |blob| async move {
         lease.get_or_try_init(|| client.create_lease(Timestamp::now() + KEPT_FOR)).await?;
         match write(client, blob).await {
             Err(status) if status.code() == Code::AlreadyExists => Ok(None),
@@ -74,7 +74,7 @@ async fn write_all(client: &Client, mut queue: mpsc::Receiver<Blob>) -> Result<(
             other => other.map(|()| None),
         }
     };
-    let writes = stream::poll_fn(|context| queue.poll_recv(context)).map(|blob| write(blob)).buffer_unordered(AT_ONCE);
+    let writes = stream::poll_fn(|context| queue.poll_recv(context)).map(store).buffer_unordered(AT_ONCE);
     match writes.try_fold(None, |first, refusal| future::ok(first.or(refusal))).await {
         Ok(None) => Ok(()),
         Ok(Some(status)) | Err(status) => Err(Error::Containerd(status.message().into())),
