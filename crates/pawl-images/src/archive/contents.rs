@@ -12,9 +12,17 @@ const RECORD_LIMIT: usize = 16 << 20;
 const RECORD_OVERHEAD: usize = 320;
 const LINK_DEPTH: usize = 8;
 
+/// A file's bytes, as the archive holds them.
+#[derive(Clone)]
+pub(crate) struct Stored {
+    pub(crate) digest: String,
+    pub(crate) size: u64,
+    /// `gzip` or `zstd`.
+    pub(crate) compression: Option<&'static str>,
+}
+
 pub(super) struct Blob {
-    /// Of the bytes as stored.
-    pub(super) digest: String,
+    pub(super) stored: Stored,
     /// Of the decompressed bytes, if those were seen.
     pub(super) diff_id: Option<String>,
     /// The layers that it lists, if it is an image's configuration.
@@ -26,6 +34,8 @@ pub(crate) struct Image {
     pub(crate) names: Vec<String>,
     /// Paths in the archive, lowest layer first, with links resolved.
     pub(crate) layers: Vec<String>,
+    pub(crate) stored_layers: Vec<Stored>,
+    pub(crate) stored_config: Stored,
 }
 
 #[derive(Default)]
@@ -70,10 +80,8 @@ impl Contents {
             serde_json::from_slice(manifest).map_err(|error| format!("manifest.json: {error}"))?;
         let images = manifest.into_iter().map(|described| {
             let names: Vec<_> = described.repo_tags.iter().flatten().map(|tag| normalise(tag)).collect();
-            match self.layers(&described) {
-                Ok(layers) => Ok(Image { names, layers }),
-                Err(cause) => Err(format!("{}: {cause}", names.first().unwrap_or(&described.config))),
-            }
+            let label = names.first().unwrap_or(&described.config).clone();
+            self.image(names, &described).map_err(|cause| format!("{label}: {cause}"))
         });
         let images = images.collect::<Result<_, _>>()?;
         // The OCI manifests are in no image's description, yet containerd goes by them.
@@ -86,7 +94,7 @@ impl Contents {
         paths.filter_map(|path| Some((path.clone(), self.file(path).ok()?.0.clone()))).collect()
     }
 
-    fn layers(&self, image: &Described) -> Result<Vec<String>, String> {
+    fn image(&self, names: Vec<String>, image: &Described) -> Result<Image, String> {
         let (_, config) = self.file(&image.config)?;
         let expected =
             config.diff_ids.as_ref().ok_or_else(|| format!("{} is not an image configuration", image.config))?;
@@ -98,9 +106,10 @@ impl Contents {
             (_, Blob { diff_id: Some(found), .. }) if found != expected => {
                 Err(format!("layer {layer} is corrupt: its digest is {found}, not {expected}"))
             }
-            (path, _) => Ok(path.clone()),
+            (path, blob) => Ok((path.clone(), blob.stored.clone())),
         });
-        checked.collect()
+        let (layers, stored_layers) = checked.collect::<Result<_, _>>()?;
+        Ok(Image { names, layers, stored_layers, stored_config: config.stored.clone() })
     }
 
     /// Follows links, and holds the file to the digest in its name.
@@ -110,8 +119,8 @@ impl Contents {
         let found = chain.find_map(|path| self.files.get_key_value(path));
         let (path, blob) = found.ok_or_else(|| format!("{named} is not in the archive"))?;
         match digest_in(path) {
-            Some(digest) if !blob.digest.ends_with(digest) => {
-                Err(format!("{path} is corrupt: its digest is {}", blob.digest))
+            Some(digest) if !blob.stored.digest.ends_with(digest) => {
+                Err(format!("{path} is corrupt: its digest is {}", blob.stored.digest))
             }
             _ => Ok((path, blob)),
         }

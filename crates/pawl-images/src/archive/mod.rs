@@ -17,13 +17,15 @@ use self::{
     tee::Hasher,
 };
 pub(crate) use self::{
-    contents::{Image, digest_in},
+    contents::{Image, Stored, digest_in},
     entries::{Entry, clean, each_entry},
     tee::Tee,
 };
 
+pub(crate) const OCI_INDEX: &str = "index.json";
+pub(crate) const OCI_LAYOUT: &str = "oci-layout";
 /// The files by which an archive is recognised, and which give its images their names.
-const INDEXES: [&str; 3] = ["manifest.json", "index.json", "oci-layout"];
+const INDEXES: [&str; 3] = ["manifest.json", OCI_INDEX, OCI_LAYOUT];
 const JSON_LIMIT: u64 = 4 << 20;
 const BUFFER: usize = 128 << 10;
 const GZIP: &[u8] = &[0x1f, 0x8b];
@@ -103,7 +105,9 @@ fn read_blob(
     let mut magic = Vec::new();
     content.by_ref().take(ZSTD.len() as u64).read_to_end(&mut magic)?;
     let mut content = BufReader::with_capacity(BUFFER, magic.as_slice().chain(content));
-    let compressed = magic.starts_with(GZIP) || magic.starts_with(ZSTD);
+    let mut known = [(GZIP, "gzip"), (ZSTD, "zstd")].into_iter();
+    let compression = known.find(|(start, _)| magic.starts_with(start)).map(|(_, name)| name);
+    let compressed = compression.is_some();
     let mut diff_ids = None;
     if compressed && open {
         let decoder: Box<dyn Read> = match magic.starts_with(GZIP) {
@@ -123,7 +127,7 @@ fn read_blob(
     drain(content)?;
     let digest = stored.digest();
     let diff_id = if compressed { open.then(|| plain.digest()) } else { Some(digest.clone()) };
-    Ok(Blob { digest, diff_id, diff_ids })
+    Ok(Blob { stored: Stored { digest, size, compression }, diff_id, diff_ids })
 }
 
 fn drain(mut reader: impl BufRead) -> io::Result<()> {

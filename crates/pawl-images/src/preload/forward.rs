@@ -12,10 +12,10 @@ use std::io::{self, BufWriter, Write};
 
 use tar::{Builder, EntryType, Header};
 
-use super::store::Intake;
+use super::{layout, store::Intake};
 use crate::{
     Error,
-    archive::{Checked, Visitor, digest_in},
+    archive::{Checked, OCI_LAYOUT, Visitor, digest_in},
 };
 
 const BLOCK: usize = 512;
@@ -47,10 +47,18 @@ impl<W: Write> Forward<W> {
             let target = format!("{}{}/{file}", "../".repeat(path.matches('/').count()), self.folder);
             self.tar.append_link(&mut header(EntryType::Symlink, 0), path, target)?;
         }
-        for (name, bytes) in &checked.indexes {
-            self.tar.append_data(&mut header(EntryType::Regular, bytes.len() as u64), name, bytes.as_slice())?;
+        let is_a_layout = checked.indexes.iter().any(|(name, _)| *name == OCI_LAYOUT);
+        let has_blobs_in_store = checked.paths.iter().any(|(_, file)| blob_digest(file).is_some());
+        if has_blobs_in_store && !is_a_layout {
+            layout::files(&checked.images).iter().try_for_each(|(path, text)| self.append(path, text.as_bytes()))?;
+        } else {
+            checked.indexes.iter().try_for_each(|(path, bytes)| self.append(path, bytes))?;
         }
         self.tar.into_inner()?.flush()
+    }
+
+    fn append(&mut self, path: &str, bytes: &[u8]) -> io::Result<()> {
+        self.tar.append_data(&mut header(EntryType::Regular, bytes.len() as u64), path, bytes)
     }
 
     fn pad(&mut self) -> io::Result<()> {

@@ -6,6 +6,7 @@ mod copy;
 mod ctr;
 mod forward;
 mod guard;
+mod layout;
 mod partial;
 mod protocol;
 mod space;
