@@ -29,10 +29,10 @@ read:
 
 steps:
   - id: nodes
-    forEach: ${ $outlines | map(.name) }
+    forEach: ${ $nodes | table($upgrade.metadata.name) }
     check:
       severity: note
-      findings: $nodes[] | select(.name == $item) | row
+      findings: select($nodes != []) | $item.line
 
   - id: drain
     about: Between the two Jobs, Rancher drains the node and upgrades its RKE2

@@ -1,5 +1,5 @@
 name: node-status
-about: For `pawl check`. Says where each node of a Harvester upgrade is, and explains the stalls in which no Job runs.
+about: For `pawl status` and `pawl check`. Says where each node of a Harvester upgrade is, and explains the stalls in which no Job runs.
 
 inputs:
   upgrade:

@@ -17,10 +17,17 @@ def unmet_conditions:
 
 def has_turn: (.state | is_in(["Pre-draining", "Pre-drained", "Post-draining", "Waiting Reboot"]));
 
-def row:
-  "\(.name): \(.state // "not in the Upgrade"), kubelet \(.kubelet), \(.os | select(. != null and . != "") // "OS unknown")"
-  + if (.plan.hooks // []) != [] then ", hooks \(.plan.hooks | join(" "))" else "" end
-  + if has_turn then "; its turn" else "" end;
+def cells:
+  [ .name, .state // "not in the Upgrade", .kubelet // "?", (.os | select(. != "")) // "?",
+    ([if has_turn then "its turn" else empty end, .plan.hooks[]?] | join(", ")) ];
+
+# Takes the nodes, and gives `{name, line}` for the title, the heading and each row. No node has a capital in its name.
+def table($upgrade):
+  [{name: "Heading", cells: ["NODE", "STATE", "KUBELET", "OS", "TURN, HOOKS"]}, (.[] | {name, cells: cells})]
+  | [range(4) as $column | map(.cells[$column] | length) | max] as $widths
+  | [{name: "Title", line: "the nodes of Upgrade \($upgrade)"}]
+    + map(.cells as $cells | { name,
+        line: ([range(4) | $cells[.] + " " * ($widths[.] - ($cells[.] | length) + 2)] + [$cells[4]] | add | sub(" +$"; "")) });
 
 # Takes a node that waits for its reboot.
 def reboot_trouble($release):

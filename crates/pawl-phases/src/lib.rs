@@ -1,6 +1,7 @@
 //! What the author of a pipeline writes: the model, its loading, expressions and diagnostics.
 
 pub mod certificate;
+mod explainers;
 pub mod files;
 mod history;
 pub mod image;
@@ -11,6 +12,7 @@ mod problem;
 mod version;
 pub mod yaml;
 
+pub use explainers::explainers_of;
 pub use load::Pipeline;
 pub use problem::{Problem, Problems, unknown};
 pub use version::Version;

@@ -37,15 +37,17 @@ cases:
   - name: the latest Upgrade has a row for each node, and no stall
     expect:
       checks:
-        nodes[node-1]: [noted, "node-1: Succeeded, kubelet v1.36.1+rke2r1, Harvester v1.9.0"]
-        nodes[node-2]: [noted, "node-2: Images preloaded, kubelet v1.35.2+rke2r1, Harvester v1.8.1"]
+        nodes[Title]: [noted, hvst-upgrade-a]
+        nodes[Heading]: [noted, "NODE    STATE             KUBELET         OS                TURN, HOOKS"]
+        nodes[node-1]: [noted, "node-1  Succeeded         v1.36.1+rke2r1  Harvester v1.9.0"]
+        nodes[node-2]: [noted, "node-2  Images preloaded  v1.35.2+rke2r1  Harvester v1.8.1"]
         drain: passed
         next-node: passed
         reboot: passed
 
-  - name: a node that has left since the nodes were listed has no row
+  - name: without nodes there is no table
     given: {sources: {nodes: []}}
-    expect: {checks: {"nodes[node-2]": passed}}
+    expect: {checks: {"nodes[Title]": passed, "nodes[Heading]": passed}}
 
   - name: an Upgrade that does not exist is an error
     given: {inputs: {upgrade: hvst-upgrade-b}}
@@ -75,7 +77,7 @@ cases:
               rke.cattle.io/drain-error: Cannot evict pod as it would violate the pod's disruption budget.
     expect:
       checks:
-        nodes[node-2]: [noted, hooks pre-drain pre-hook; its turn]
+        nodes[node-2]: [noted, "its turn, pre-drain, pre-hook"]
         drain:
           - warned
           - "the drain of node-2 failed: Cannot evict pod"

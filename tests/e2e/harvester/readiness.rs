@@ -7,6 +7,7 @@ use serde_json::json;
 
 use super::cluster::*;
 use super::report::{CHECK, Report};
+use crate::harness::trial::assert_says;
 
 const CLAIM: Kind = Kind { group: "", version: "v1", kind: "PersistentVolumeClaim", plural: "persistentvolumeclaims" };
 const BACKING_IMAGE: Kind = Kind { kind: "BackingImage", plural: "backingimages", ..VOLUME };
@@ -103,11 +104,18 @@ async fn a_stall_in_which_no_job_runs_is_explained() -> Result<()> {
 
     let status = async || Report::of(0, cluster.pawl(["check", "node-status", "--output=json"])).await;
     let report = status().await?;
-    report.assert_check("nodes[node-1]", "noted", &["Pre-drained", "hooks pre-drain; its turn"]);
+    report.assert_check("nodes[node-1]", "noted", &["Pre-drained", "its turn, pre-drain"]);
     report.assert_check("drain", "warned", &["node-1 failed: cannot evict a pod"]);
     report.assert_check("next-node", "warned", &["node-0 has succeeded, but"]);
     report.assert_check("reboot", "warned", &["node-2 lacks the annotation", "node-3 has not rebooted yet"]);
     api.patch_status(NODE, "node-3", json!({"nodeInfo": {"bootID": "second"}})).await?;
     status().await?.assert_check("reboot", "warned", &["it fell back"]);
+
+    let shown = crate::harness::exits(0, cluster.pawl(["status"])).await?;
+    assert_says(&shown.stdout, &["post-drain for", "NODE    STATE", "node-1  Pre-drained", "it fell back", "remedy: "]);
+    // What cannot be explained does not cost the list of runs.
+    let shown = cluster.pawl(["status"]).env("HARVESTER_UPGRADE_NAME", "gone");
+    let shown = crate::harness::exits(0, shown).await?;
+    assert_says(&shown.stdout, &["post-drain for", "cannot tell: ", "there is no Upgrade gone"]);
     Ok(())
 }

@@ -1,13 +1,15 @@
 //! `pawl status`.
 
+mod explanation;
 mod wait;
 
 use pawl_engine::{Operator, RunStatus};
 use serde_json::{Value, json};
 
+use self::explanation::{Explainer, Explanation};
 use super::which::Which;
 use crate::context::Context;
-use crate::display::{lines, status};
+use crate::display::status;
 use crate::next::Advice;
 use crate::output::{self, Line};
 
@@ -33,15 +35,18 @@ impl Arguments {
 }
 
 pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<()> {
-    let link = context.link(|event| lines::log(&event)).await?;
+    let explainer = Explainer::default();
+    let link = context.link(explainer.listener()).await?;
     let mut operator = arguments.which.operator(&link, context);
-    let mut board = Board { arguments, context, shown: None };
+    let mut board = Board { arguments, context, explanations: Vec::new(), shown: None };
     if arguments.wait {
         wait::until_an_end(&mut operator, &mut board, context).await
     } else if arguments.watch {
         watch(&mut operator, &mut board).await
     } else {
-        board.show(&operator.status().await?);
+        let runs = operator.status().await?;
+        board.explanations = explainer.explain(&link, &runs).await;
+        board.show(&runs);
         Ok(())
     }
 }
@@ -61,6 +66,8 @@ async fn watch(operator: &mut Operator<'_>, board: &mut Board<'_>) -> anyhow::Re
 struct Board<'a> {
     arguments: &'a Arguments,
     context: &'a Context,
+    /// None while runs are followed: only their journals are watched, so these would go stale.
+    explanations: Vec<Explanation>,
     shown: Option<Vec<Value>>,
 }
 
@@ -75,7 +82,7 @@ impl Board<'_> {
         // Nothing piles up behind a reader that has paused.
         output::await_reader();
         if self.context.wants_json() {
-            return output::print_json_line(&json!({"runs": runs}));
+            return output::print_json_line(&json!({"runs": runs, "explanations": self.explanations}));
         }
         if self.arguments.watch {
             output::clear_screen();
@@ -83,7 +90,8 @@ impl Board<'_> {
         if runs.is_empty() {
             return output::print("There is no run.");
         }
-        let texts: Vec<_> = runs.iter().map(|run| self.lines(run)).collect();
+        let explanations = self.explanations.iter().map(Explanation::lines);
+        let texts: Vec<_> = runs.iter().map(|run| self.lines(run)).chain(explanations).collect();
         output::print_all(texts.join(&Line::default()));
     }
 
