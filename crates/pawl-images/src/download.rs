@@ -1,7 +1,7 @@
 //! Feeds a large file to blocking code, across broken connections.
 
 use std::{
-    io::{self, Read},
+    io::{self, Read, Write},
     time::Duration,
 };
 
@@ -51,12 +51,30 @@ pub(crate) struct Incoming {
     current: Option<Bytes>,
 }
 
-impl Read for Incoming {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+impl Incoming {
+    /// Writes each chunk as it came, and gives the number of bytes. `io::copy` would cut them into writes of 8 KiB, which
+    /// cost the kernel much more.
+    pub(crate) fn write_to(mut self, mut file: impl Write) -> io::Result<u64> {
+        let mut written = 0;
+        while let Some(chunk) = self.unread()?.map(std::mem::take) {
+            file.write_all(&chunk)?;
+            written += chunk.len() as u64;
+        }
+        Ok(written)
+    }
+
+    /// What is left of the current chunk, or else the next one. `None` at the end of the file.
+    fn unread(&mut self) -> io::Result<Option<&mut Bytes>> {
         while self.current.as_ref().is_some_and(Bytes::is_empty) {
             self.current = self.chunks.blocking_recv().ok_or_else(|| io::Error::other("the download was given up"))?;
         }
-        self.current.as_mut().map_or(Ok(0), |chunk| chunk.reader().read(buffer))
+        Ok(self.current.as_mut())
+    }
+}
+
+impl Read for Incoming {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.unread()?.map_or(Ok(0), |chunk| chunk.reader().read(buffer))
     }
 }
 

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Error, Progress, Repository,
-    download::{Download, Step},
+    download::{Download, Incoming, Step},
 };
 
 impl Repository {
@@ -34,8 +34,8 @@ impl Repository {
                 report(progress);
             }
         };
-        let store = move |mut incoming| {
-            if kept + io::copy(&mut incoming, &mut &partial)? != size {
+        let store = move |incoming: Incoming| {
+            if kept + incoming.write_to(&partial)? != size {
                 partial.discard()?;
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }
