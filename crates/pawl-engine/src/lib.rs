@@ -43,7 +43,7 @@ mod stop;
 #[cfg(test)]
 mod simulation;
 
-pub use cluster::ClusterFiles;
+pub use cluster::{ClusterFiles, about_kubeconfig};
 pub use connection::{Connection, Link, Settings};
 pub use event::{CheckResult, Diagnosis, Event, Finding, Progress, Summary, Tried, Verb, Versions};
 pub use journal::{Entry, FORMAT as JOURNAL_FORMAT, Happening, State, StepState};

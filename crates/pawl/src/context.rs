@@ -112,6 +112,6 @@ impl Context {
             next.observe(&event);
             listener(event);
         };
-        Link::new(config, settings, listener).map_err(connection::about_client)
+        Link::new(config, settings, listener)
     }
 }

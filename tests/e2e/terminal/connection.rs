@@ -103,7 +103,6 @@ async fn the_api_server_is_reached_through_the_proxy_that_kubectl_would_take() -
 }
 
 #[tokio::test]
-#[ignore = "the engine's `Cluster` quotes kube's error, which holds the plugin's output"]
 async fn a_credential_plugin_that_fails_at_a_refresh_is_not_quoted() -> Result<()> {
     let trial = Trial::start(&[COUNT]).await?;
     let status = json!({"token": trial.api.endpoint().token, "expirationTimestamp": "2000-01-01T00:00:00Z"});
@@ -115,6 +114,7 @@ async fn a_credential_plugin_that_fails_at_a_refresh_is_not_quoted() -> Result<(
     let user = json!({"exec": {"command": "sh", "args": ["-c", script]}});
     fs::write(trial.file("config"), kubeconfig(&trial, json!({}), user))?;
     let outcome = exits(1, trial.run(&["--kubeconfig", &trial.file("config"), "--max-wait=500ms"])).await?;
+    assert_says(&outcome.stderr, &["the credential plugin sh failed (exit status: 7)"]);
     assert!(!outcome.to_string().contains("hunter2"), "{outcome}");
     Ok(())
 }

@@ -3,6 +3,7 @@
 //! Lists and watches are plain requests too. kube's `watcher` puts no deadline on a list and drops `Retry-After`.
 
 mod address;
+mod complaint;
 mod discovery;
 mod error;
 mod files;
@@ -22,6 +23,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 pub(crate) use self::address::{Address, Selection, reference};
+pub use self::complaint::about_kubeconfig;
 pub(crate) use self::discovery::{Served, split};
 pub(crate) use self::error::ApiError;
 pub use self::files::ClusterFiles;
@@ -85,7 +87,11 @@ impl Cluster {
         config.default_retry = false;
         config.headers.push((USER_AGENT, HeaderValue::from_static(concat!("pawl/", env!("CARGO_PKG_VERSION")))));
         let url = config.cluster_url.to_string();
-        Ok(Self::with_client(config.try_into()?, url))
+        let client = kube::Client::try_from(config).map_err(|error| {
+            let cause = complaint::about_plugin(&error).unwrap_or_else(|| error.to_string());
+            anyhow::anyhow!("cannot set up the connection to the cluster: {cause}")
+        })?;
+        Ok(Self::with_client(client, url))
     }
 
     pub(crate) fn with_client(client: kube::Client, url: String) -> Self {
@@ -272,7 +278,9 @@ impl Cluster {
         };
         let reply = client.send(request.map_err(ApiError::unanswered)?).await.map_err(|error| {
             self.broken_at.set(Some(Instant::now()));
-            ApiError::unanswered(anyhow::anyhow!("{}: {}", self.url, anyhow::Error::from(error).root_cause()))
+            let cause = complaint::about_plugin(&error);
+            let cause = cause.unwrap_or_else(|| anyhow::Error::from(error).root_cause().to_string());
+            ApiError::unanswered(anyhow::anyhow!("{}: {cause}", self.url))
         })?;
         if reply.status().is_success() {
             return Ok(reply);

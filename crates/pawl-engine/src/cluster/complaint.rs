@@ -4,7 +4,8 @@ use kube::client::AuthError;
 use kube::config::KubeconfigError;
 use serde_saphyr::Error as YamlError;
 
-pub(super) fn about_kubeconfig(error: &KubeconfigError) -> String {
+/// Says what is wrong with a kubeconfig, without any of its content.
+pub fn about_kubeconfig(error: &KubeconfigError) -> String {
     match error {
         KubeconfigError::Parse(error) => about_yaml(error),
         KubeconfigError::ReadConfig(error, _) => error.to_string(),
@@ -14,29 +15,24 @@ pub(super) fn about_kubeconfig(error: &KubeconfigError) -> String {
     }
 }
 
-/// For an error from making a client, which is when a credential plugin first runs.
-pub(crate) fn about_client(error: anyhow::Error) -> anyhow::Error {
-    let cause = error.downcast_ref().map_or_else(|| format!("{error:#}"), about_request);
-    anyhow::anyhow!("cannot set up the connection to the cluster: {cause}")
-}
-
-/// A credential plugin runs again before any request that finds its last token expired.
-fn about_request(error: &kube::Error) -> String {
+/// `None` if the error is not about what a credential plugin printed. A plugin runs when the client is made, and again
+/// before any request that finds its last token expired.
+pub(super) fn about_plugin(error: &kube::Error) -> Option<String> {
     let auth_error = match error {
-        kube::Error::Auth(error) => Some(error),
-        kube::Error::Service(error) => error.downcast_ref(),
-        _ => None,
+        kube::Error::Auth(error) => error,
+        kube::Error::Service(error) => error.downcast_ref()?,
+        _ => return None,
     };
-    match auth_error {
-        Some(AuthError::AuthExecRun { cmd, out }) => format!("the credential plugin {cmd} failed ({})", out.status),
-        Some(AuthError::AuthExecParse(error)) => {
+    Some(match auth_error {
+        AuthError::AuthExecRun { cmd, out } => format!("the credential plugin {cmd} failed ({})", out.status),
+        AuthError::AuthExecParse(error) => {
             format!("the credential plugin printed no ExecCredential: {}", about_yaml(error))
         }
-        Some(AuthError::MalformedTokenExpirationDate(_) | AuthError::ParseTokenKey(_)) => {
+        AuthError::MalformedTokenExpirationDate(_) | AuthError::ParseTokenKey(_) => {
             "the credential plugin printed a malformed credential".into()
         }
-        _ => error.to_string(),
-    }
+        _ => return None,
+    })
 }
 
 /// The place and the kind of a fault. Only the parser's messages about syntax are free of the document's values.

@@ -1,16 +1,14 @@
 //! Which cluster a command acts on, and the way there.
 
-mod complaint;
-
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, anyhow, bail};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use pawl_engine::about_kubeconfig;
 use pawl_images::network::{Proxies, Proxy};
 use url::Url;
 
-pub(crate) use self::complaint::about_client;
 use crate::output::Line;
 
 pub(crate) struct Connection {
@@ -41,7 +39,7 @@ impl Connection {
         let own_proxy = own_proxy.transpose()?;
         let options = KubeConfigOptions { context: Some(context.clone()), ..KubeConfigOptions::default() };
         let config = kube::Config::from_custom_kubeconfig(files, &options).await;
-        let config = config.map_err(|error| anyhow!("context {context}: {}", complaint::about_kubeconfig(&error)))?;
+        let config = config.map_err(|error| anyhow!("context {context}: {}", about_kubeconfig(&error)))?;
         Self::new(config, Some(context), own_proxy)
     }
 
@@ -92,7 +90,7 @@ fn read(path: &Path) -> anyhow::Result<Option<Kubeconfig>> {
     match Kubeconfig::read_from(path) {
         Ok(kubeconfig) => Ok(Some(kubeconfig)),
         Err(KubeconfigError::ReadConfig(error, _)) if error.kind() == ErrorKind::NotFound => Ok(None),
-        Err(error) => bail!("kubeconfig {}: {}", path.display(), complaint::about_kubeconfig(&error)),
+        Err(error) => bail!("kubeconfig {}: {}", path.display(), about_kubeconfig(&error)),
     }
 }
 
