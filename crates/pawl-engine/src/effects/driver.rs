@@ -199,8 +199,7 @@ fn record<E: Effect>(
             || intent.is_confidential()
             || journalled.as_ref().is_some_and(|it| it.intent.is_secret());
         // Unless the server has surprised the dry run, the vault has this very value already.
-        let same =
-            journalled.as_ref().map(|it| it.intent.clone()).filter(|stored| *ledger.value(stored) == json!(undo));
+        let same = journalled.as_ref().map(|it| it.intent.clone()).filter(|stored| ledger.value(stored) == json!(undo));
         let stored = same.map_or_else(|| ledger.store(&format!("the undo of {target}"), json!(undo), secret), Ok)?;
         (written.restorable, written.secret, written.undo) = (true, stored.is_secret(), Some(stored));
         written.fields = reporter.mask(reporter.masker.first_few(&fields));

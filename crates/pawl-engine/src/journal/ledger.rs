@@ -33,8 +33,8 @@ const MOST_OFFERED: usize = 20;
 pub(crate) struct Ledger<'a> {
     reporter: &'a Reporter,
     journal: RefCell<Journal>,
-    /// The values behind [`Stored::Secret`] and [`Stored::Large`].
-    sealed: RefCell<BTreeMap<String, Rc<Value>>>,
+    /// The values behind [`Stored::Secret`] and [`Stored::Large`], as JSON text, which takes a fifth of the memory.
+    sealed: RefCell<BTreeMap<String, Rc<str>>>,
 }
 
 fn depth(value: &Value) -> usize {
@@ -58,7 +58,7 @@ impl<'a> Ledger<'a> {
 
     /// Takes in what the vault holds for the loaded journal. The parts of the archive come oldest first.
     pub(super) fn fill(&self, values: Vec<(String, Value)>, archive: impl Iterator<Item = (String, ArchivePart)>) {
-        self.sealed.replace(values.into_iter().map(|(key, value)| (key, Rc::new(value))).collect());
+        self.sealed.replace(values.into_iter().map(|(key, value)| (key, value.to_string().into())).collect());
         let journal = &mut *self.journal.borrow_mut();
         for (key, part) in archive {
             journal.steps.archived.extend(part.steps);
@@ -117,7 +117,8 @@ impl<'a> Ledger<'a> {
     /// Makes a value ready for a transition, or refuses one that could not be read again. This is the only way into the
     /// checkpoint for a value, and one that holds a known secret goes to the vault whatever `secret` says.
     pub(crate) fn store(&self, name: &str, value: Value, secret: bool) -> Result<Stored> {
-        let size = value.to_string().len();
+        let text = value.to_string();
+        let size = text.len();
         let refuse = |why: String| Err(self.fault().because(format!("{name} does not fit in the journal: {why}")));
         if size > LARGEST_VALUE {
             return refuse(format!("it has {} MiB, and the limit is {} MiB", size >> 20, LARGEST_VALUE >> 20));
@@ -127,8 +128,8 @@ impl<'a> Ledger<'a> {
         }
         let secret = self.reporter.masker.keeps_secret(&value) || secret;
         Ok(match secret {
-            true => Stored::Secret(self.seal(value)),
-            false if size > LARGEST_PLAIN || size + self.plain_size() > ALL_PLAIN => Stored::Large(self.seal(value)),
+            true => Stored::Secret(self.seal(text)),
+            false if size > LARGEST_PLAIN || size + self.plain_size() > ALL_PLAIN => Stored::Large(self.seal(text)),
             false => Stored::Plain(value),
         })
     }
@@ -138,27 +139,35 @@ impl<'a> Ledger<'a> {
         self.read().values().map(size).sum()
     }
 
-    fn seal(&self, value: Value) -> String {
+    fn seal(&self, text: String) -> String {
         let key = format!("{:016x}", fastrand::u64(..));
-        self.sealed.borrow_mut().insert(key.clone(), Rc::new(value));
+        self.sealed.borrow_mut().insert(key.clone(), text.into());
         key
     }
 
-    pub(super) fn sealed(&self, key: &str) -> Rc<Value> {
-        self.sealed.borrow().get(key).cloned().unwrap_or_default()
+    pub(super) fn sealed(&self, key: &str) -> Rc<str> {
+        self.sealed.borrow().get(key).cloned().unwrap_or_else(|| "null".into())
     }
 
-    pub(crate) fn value(&self, stored: &Stored) -> Rc<Value> {
+    /// A stored value as JSON text.
+    pub(crate) fn text(&self, stored: &Stored) -> Rc<str> {
         match stored {
-            Stored::Plain(value) => Rc::new(value.clone()),
+            Stored::Plain(value) => value.to_string().into(),
             Stored::Secret(key) | Stored::Large(key) => self.sealed(key),
+        }
+    }
+
+    pub(crate) fn value(&self, stored: &Stored) -> Value {
+        match stored {
+            Stored::Plain(value) => value.clone(),
+            _ => serde_json::from_str(&self.text(stored)).expect("`store` refuses what cannot be read again"),
         }
     }
 
     pub(crate) fn typed<T: DeserializeOwned>(&self, key: &StepPath, stored: &Stored) -> Result<T> {
         let damaged =
             |_| Reason::Unfit.because(format!("the journal's record of {key} is damaged, or of another kind of step"));
-        T::deserialize(&*self.value(stored)).map_err(damaged)
+        T::deserialize(self.value(stored)).map_err(damaged)
     }
 
     pub(crate) fn intent<T: DeserializeOwned>(&self, key: &StepPath) -> Result<Option<T>> {
@@ -175,7 +184,7 @@ impl<'a> Ledger<'a> {
         restorable: bool,
     ) -> Result<()> {
         let earlier = self.read().intents.get(key).cloned();
-        if earlier.as_ref().is_some_and(|earlier| *self.value(&earlier.intent) == intent) {
+        if earlier.as_ref().is_some_and(|earlier| self.value(&earlier.intent) == intent) {
             return Ok(());
         }
         let pending = Pending {
@@ -213,7 +222,7 @@ impl<'a> Ledger<'a> {
     pub(crate) fn compact(&self) {
         let part = self.finished_work();
         if let Some(part) = part.filter(|_| !self.read().state.has_ended()) {
-            self.always(Transition::Archived { key: self.seal(json!(part)), part });
+            self.always(Transition::Archived { key: self.seal(json!(part).to_string()), part });
         }
         let overflow = || self.read().history.overflow();
         while let Some(entries) = overflow() {
@@ -231,7 +240,7 @@ impl<'a> Ledger<'a> {
         let steps: IndexMap<_, _> = steps.collect();
         let size = serde_json::to_vec(&(&steps, &journal.writes)).map_or(0, |text| text.len());
         let self_contained = |written: &Written| {
-            let undo = written.undo.as_ref().map(|undo| Stored::Plain((*self.value(undo)).clone()));
+            let undo = written.undo.as_ref().map(|undo| Stored::Plain(self.value(undo)));
             Written { undo, ..written.clone() }
         };
         (size > RECENT_WORK).then(|| ArchivePart {

@@ -35,9 +35,9 @@ pub(super) fn vanished(what: &Address) -> Stop {
     Reason::Unfit.because(format!("{what} has vanished, and with it the record of what this run has done"))
 }
 
-fn pack(value: &Value) -> Vec<u8> {
+fn pack(json: &str) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::default());
-    encoder.write_all(value.to_string().as_bytes()).and_then(|()| encoder.finish()).expect("memory takes every write")
+    encoder.write_all(json.as_bytes()).and_then(|()| encoder.finish()).expect("memory takes every write")
 }
 
 fn unpack(packed: &[u8]) -> Option<Value> {

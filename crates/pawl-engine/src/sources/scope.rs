@@ -174,7 +174,7 @@ impl<'a, 'v> Scope<'a, 'v> {
         self.tainted |= stored.is_secret();
         let converted = &mut *self.sources.converted.borrow_mut();
         if converted.get(name).is_none_or(|(old, _)| *old != stored) {
-            let data = Data::from(&*self.ledger().value(&stored));
+            let data = Data::from_json_text(&self.ledger().text(&stored));
             converted.insert(name.into(), (stored, data));
         }
         Ok(converted[name].1.clone())
