@@ -12,6 +12,7 @@ mod helm_rehearsal;
 mod history;
 mod hosts;
 mod journal;
+mod lists;
 mod mistakes;
 mod operator;
 mod pods;

@@ -8,6 +8,7 @@ mod discovery;
 mod error;
 mod files;
 mod json;
+mod listed;
 mod overlay;
 mod read;
 mod recording;
@@ -29,8 +30,9 @@ pub(crate) use self::error::ApiError;
 pub use self::files::ClusterFiles;
 pub(crate) use self::files::{Contents, StandIns};
 pub(crate) use self::json::{laid_over, merge_patch, same};
+pub(crate) use self::listed::{Fingerprint, Listed};
 pub(crate) use self::overlay::Overlay;
-pub(crate) use self::read::{Listing, Update};
+pub(crate) use self::read::Update;
 
 /// Longer than the 30 s that an admission webhook may take.
 const DEADLINE: Duration = Duration::from_secs(40);

@@ -51,6 +51,11 @@ impl Overlay {
         }
     }
 
+    /// Whether the plan has pretended anything about an object of this resource.
+    pub(crate) fn touches(&self, resource: &str) -> bool {
+        self.objects.borrow().keys().any(|address| address.resource == resource)
+    }
+
     /// A live object as the plan has left it.
     pub(crate) fn over(&self, selection: &Selection, live: Value) -> Option<Value> {
         let address = Address::new(

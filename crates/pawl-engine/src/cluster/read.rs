@@ -10,7 +10,8 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout};
 
 use super::address::encode;
-use super::{Address, ApiError, Cluster, DEADLINE, Selection, Served};
+use super::listed::Page;
+use super::{Address, ApiError, Cluster, DEADLINE, Listed, Selection, Served};
 
 /// The server sends a bookmark about once a minute. A watch that is silent for longer may be dead, and is reopened.
 const SILENCE: Duration = Duration::from_secs(70);
@@ -55,11 +56,12 @@ impl Cluster {
     pub(crate) async fn list(
         &self,
         selection: &Selection,
-        mut take: impl FnMut(Value),
+        mut take: impl FnMut(Listed) -> Result<(), ApiError>,
     ) -> Result<Option<Listing>, ApiError> {
         if let Some(files) = self.files() {
-            let listing = Listing { path: String::new(), resource_version: String::new() };
-            return Ok(files.list(selection)?.map(|objects| objects.into_iter().for_each(take)).and(Some(listing)));
+            let Some(objects) = files.list(selection)? else { return Ok(None) };
+            objects.into_iter().map(Listed::Parsed).try_for_each(take)?;
+            return Ok(Some(Listing { path: String::new(), resource_version: String::new() }));
         }
         let Some(served) = self.served(&selection.resource, None).await? else { return Ok(None) };
         let path = list_path(&served, selection);
@@ -67,16 +69,17 @@ impl Cluster {
         loop {
             // Most lists fit in a small first page. A long one goes on in large pages, to spare requests.
             let limit = if next.is_empty() { 100 } else { 500 };
-            let page = self.fetch(&format!("{path}&limit={limit}&continue={}", encode(&next))).await;
-            let mut page = page.inspect_err(|error| self.note(error))?;
-            for mut object in page["items"].as_array_mut().map(std::mem::take).unwrap_or_default() {
-                // The items of a list of built-in objects lack both.
-                object["apiVersion"] = served.api_version.as_str().into();
-                object["kind"] = served.kind.as_str().into();
-                self.note_objects(&served, Some(&object), None);
-                take(object);
+            let reply =
+                self.bytes(Method::GET, &format!("{path}&limit={limit}&continue={}", encode(&next)), None).await;
+            let reply = reply.inspect_err(|error| self.note(error))?;
+            let page: Page = serde_json::from_slice(&reply).map_err(ApiError::unanswered)?;
+            for text in page.items.unwrap_or_default() {
+                if self.is_recording() {
+                    self.note_objects(&served, Some(&Listed::Sent(text, &served).parse()?), None);
+                }
+                take(Listed::Sent(text, &served))?;
             }
-            let text = |field: &str| page["metadata"][field].as_str().unwrap_or_default().to_owned();
+            let text = |field: &str| page.metadata[field].as_str().unwrap_or_default().to_owned();
             next = text("continue");
             if next.is_empty() {
                 self.note_objects(&served, None, Some(selection));

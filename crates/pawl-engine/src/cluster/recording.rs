@@ -15,6 +15,10 @@ impl Cluster {
         self.recording.replace(Some(Contents { server: server.unwrap_or_default(), ..Contents::default() }));
     }
 
+    pub(super) fn is_recording(&self) -> bool {
+        self.recording.borrow().is_some()
+    }
+
     pub(crate) fn has_recorded_a_read(&self) -> bool {
         self.recording.borrow().as_ref().is_some_and(|contents| !contents.covered.is_empty())
     }

@@ -22,6 +22,11 @@ pub(crate) const MASK: &str = "<masked>";
 /// The fields of `spec` in which, by convention, custom resources keep Helm values.
 pub(crate) const VALUES_FIELDS: [&str; 2] = ["values", "valuesContent"];
 
+/// Whether [`Masker::learn_object`] finds anything to learn in an object.
+pub(crate) fn holds_secrets(object: &Value) -> bool {
+    object["kind"] == "Secret" || VALUES_FIELDS.iter().any(|field| object["spec"].get(field).is_some())
+}
+
 /// Splits Helm values into the part under the public paths, and the rest.
 pub(crate) fn split_public(values: &Value, public: &[String]) -> (Value, Value) {
     let (mut shown, mut rest) = (json!({}), values.clone());

@@ -29,6 +29,7 @@ pub(crate) use self::scope::Scope;
 use crate::connection::Connection;
 use crate::helm::Chart;
 use crate::journal::{Ledger, StepPath, Stored};
+use crate::view::KeepMemo;
 
 /// From where pawl looks at the world.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +57,7 @@ pub(crate) struct Sources<'a> {
     charts: RefCell<HashMap<(String, Option<String>), Chart>>,
     /// Large captured values as jq holds them, so that a loop or a wait does not convert them again and again.
     converted: RefCell<HashMap<String, (Stored, Data)>>,
+    kept: KeepMemo,
     /// In a plan: why a variable has no value yet.
     unknown: RefCell<HashMap<StepPath, String>>,
 }
@@ -74,7 +76,7 @@ impl<'a> Sources<'a> {
         for (name, _) in definition.inputs.iter().filter(|(_, input)| input.sensitive) {
             connection.masker().learn(&inputs.values[name]);
         }
-        let (journal, folders, charts, converted, unknown) = Default::default();
+        let (journal, folders, charts, converted, kept, unknown) = Default::default();
         Self {
             connection,
             pipeline,
@@ -86,6 +88,7 @@ impl<'a> Sources<'a> {
             folders,
             charts,
             converted,
+            kept,
             unknown,
         }
     }

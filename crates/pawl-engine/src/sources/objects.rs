@@ -18,8 +18,8 @@ pub(super) struct Baseline {
     is_secret: bool,
 }
 
-fn shape(source: &Source) -> Shape<'_> {
-    source.keep.as_ref().map_or(Shape::Whole, Shape::Keep)
+fn shape<'a>(scope: &Scope<'a, '_>, source: &'a Source) -> Shape<'a> {
+    source.keep.as_ref().map_or(Shape::Whole, |keep| Shape::Keep(keep, &scope.sources.kept))
 }
 
 /// Makes the view hold the source's objects, and gives them as it does. `None` if their kind is not served.
@@ -28,11 +28,11 @@ async fn list<'a, 's>(
     source: &'a Source,
     selection: &Selection,
 ) -> Result<Option<&'s Objects>> {
-    let masker = scope.connection().masker();
-    if source.optional && scope.view.list(selection, shape(source), &scope.retry).await?.is_none() {
+    let (masker, shape) = (scope.connection().masker(), shape(scope, source));
+    if source.optional && scope.view.list(selection, shape, &scope.retry).await?.is_none() {
         warn_if_misspelt(scope, &selection.resource).await;
     }
-    let objects = scope.view.list(selection, shape(source), &scope.retry).await?;
+    let objects = scope.view.list(selection, shape, &scope.retry).await?;
     scope.tainted |= selection.resource == "secrets" && !(source.keep_is_public && source.keep.is_some());
     // With `keep`, the view has shown each object to the masker as it arrived.
     if source.keep.is_none() {
@@ -60,7 +60,8 @@ pub(crate) async fn by_reference<'a>(
     source: &'a Source,
     selection: &Selection,
 ) -> Result<Option<Vec<(String, Value)>>> {
-    let entry = |(reference, held): (&String, _)| (reference.clone(), shape(source).value(held));
+    let shape = shape(scope, source);
+    let entry = |(reference, held): (&String, _)| (reference.clone(), shape.value(held));
     Ok(list(scope, source, selection).await?.map(|objects| objects.iter().map(entry).collect()))
 }
 
@@ -76,7 +77,8 @@ pub(super) async fn read<'a>(scope: &mut Scope<'a, '_>, declared: &Declared<'a>)
     if source.name.is_some() {
         return Ok(objects.and_then(|objects| objects.values().next()).map(Data::from).unwrap_or_default());
     }
-    Ok(scope.view.as_data(&selection, shape(source)))
+    let shape = shape(scope, source);
+    Ok(scope.view.as_data(&selection, shape))
 }
 
 /// It is computed once for a step, since a wait reads its sources again after each change.

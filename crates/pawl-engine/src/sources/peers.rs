@@ -22,7 +22,8 @@ pub(super) async fn kubelets<'a>(scope: &mut Scope<'a, '_>, source: &'a Source, 
     let (cluster, all) = (&scope.connection().cluster, Selection::all("nodes", None));
     let list = async || {
         let mut names = Vec::new();
-        cluster.list(&all, |node| names.extend(node["metadata"]["name"].as_str().map(String::from))).await?;
+        let name_of = |node: Value| node["metadata"]["name"].as_str().map(String::from);
+        cluster.list(&all, |node| node.parse().map(|node| names.extend(name_of(node)))).await?;
         Ok(names)
     };
     let keeping = source.keep.as_ref().map(|keep| format!(", as `{}` keeps it", keep.text())).unwrap_or_default();

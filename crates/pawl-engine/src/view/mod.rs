@@ -1,5 +1,7 @@
 //! What one step sees of the cluster: listed when first asked for, and watched once the step has to wait.
 
+mod intake;
+mod memo;
 mod pace;
 mod shape;
 
@@ -13,9 +15,11 @@ use pawl_phases::jq::Data;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
+use self::intake::Intake;
+pub(crate) use self::memo::KeepMemo;
 pub(crate) use self::pace::{Pace, TICK};
 pub(crate) use self::shape::Shape;
-use crate::cluster::{Address, ApiError, Listing, Selection, Update, reference};
+use crate::cluster::{Address, ApiError, Selection, Update, reference};
 use crate::connection::Connection;
 use crate::retry::{Pauses, RetryPolicy};
 use crate::stop::Result;
@@ -87,7 +91,7 @@ impl<'a> View<'a> {
         let entry = self.entries.get_mut(&(selection.clone(), shape.name())).expect("the caller has listed it");
         let convert = || entry.objects.iter().flat_map(Objects::values).map(|held| shape.data(held)).collect();
         match shape {
-            Shape::Keep(_) => entry.data.get_or_insert_with(convert).clone(),
+            Shape::Keep(..) => entry.data.get_or_insert_with(convert).clone(),
             // Whole objects are too large to hold twice.
             _ => convert(),
         }
@@ -119,20 +123,9 @@ impl<'a> View<'a> {
         selection: &Selection,
         shape: Shape<'a>,
     ) -> std::result::Result<Result<Entry<'a>>, ApiError> {
-        let mut objects = Ok(Objects::new());
-        let mut take = |object| {
-            if let Ok(kept) = &mut objects
-                && let Err(stop) = shape.put(kept, selection, object, connection.masker())
-            {
-                objects = Err(stop);
-            }
-        };
-        let listing: Option<Listing> = connection
-            .cluster
-            .list(selection, |live| connection.overlay.over(selection, live).map_or((), &mut take))
-            .await?;
-        connection.overlay.created(selection).into_iter().for_each(take);
-        Ok(objects.map(|objects| Entry {
+        let mut intake = Intake::new(connection, selection, shape);
+        let listing = connection.cluster.list(selection, |listed| intake.take(listed)).await?;
+        Ok(intake.finish().map(|objects| Entry {
             shape,
             objects: listing.is_some().then_some(objects),
             data: None,

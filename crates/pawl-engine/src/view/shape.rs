@@ -4,7 +4,7 @@ use pawl_phases::jq::{Data, RunError};
 use pawl_phases::model::Expr;
 use serde_json::Value;
 
-use super::Objects;
+use super::{KeepMemo, Objects};
 use crate::cluster::{Selection, reference};
 use crate::secret::{Masker, VALUES_FIELDS};
 use crate::stop::{Reason, Result};
@@ -13,7 +13,7 @@ use crate::stop::{Reason, Result};
 pub(crate) enum Shape<'a> {
     Whole,
     /// The first output of a source's `keep`, as JSON text, which takes a fifth of the memory of a value.
-    Keep(&'a Expr),
+    Keep(&'a Expr, &'a KeepMemo),
     Labels,
     /// What a function makes of it. The name tells it from other shapes.
     Decoded(&'static str, fn(&Value) -> anyhow::Result<Value>),
@@ -23,7 +23,7 @@ impl<'a> Shape<'a> {
     pub(super) fn name(self) -> &'a str {
         match self {
             Self::Whole => "",
-            Self::Keep(expr) => expr.text(),
+            Self::Keep(expr, _) => expr.text(),
             Self::Labels => "labels",
             Self::Decoded(name, _) => name,
         }
@@ -32,14 +32,14 @@ impl<'a> Shape<'a> {
     /// What the view holds of an object, as an expression sees it.
     pub(crate) fn value(self, held: &Value) -> Value {
         match (self, held) {
-            (Self::Keep(_), Value::String(text)) => serde_json::from_str(text).expect("the view wrote this JSON"),
+            (Self::Keep(..), Value::String(text)) => serde_json::from_str(text).expect("the view wrote this JSON"),
             _ => held.clone(),
         }
     }
 
     pub(super) fn data(self, held: &Value) -> Data {
         match (self, held) {
-            (Self::Keep(_), Value::String(text)) => Data::from_json_text(text),
+            (Self::Keep(..), Value::String(text)) => Data::from_json_text(text),
             _ => Data::from(held),
         }
     }
@@ -61,7 +61,7 @@ impl<'a> Shape<'a> {
             Self::Whole => Some(object),
             Self::Labels => Some(object["metadata"]["labels"].take()),
             Self::Decoded(_, decode) => Some(decode(&object).map_err(|error| Reason::Failed.because(about(&error)))?),
-            Self::Keep(expr) => {
+            Self::Keep(expr, _) => {
                 // What is kept no longer shows where it came from, and a view may serve later steps too.
                 masker.learn_object(&object);
                 let outputs = expr.program().run(&Data::from(&object), Vec::new());
