@@ -5,3 +5,5 @@
 "6255ceb1b7270e47": "31e89e2433a4f505" # rancher: upgrade-rancher
 "5958f2a976b1bbf1": "f4c6c85ed793ab52" # rancher: dependencies-ready
 "375ad273a1315a42": "1c89a6d7d54a5009" # rancher: downstream-healthy
+"4f78a1fb9c230760": "9bdab364da3bfc03" # rancher: downstream-changes
+"acf0e28d6f57f183": "fb85195e9fc25b38" # rancher: unhealthy-before

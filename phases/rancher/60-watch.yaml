@@ -1,6 +1,11 @@
 phase: watch
 about: Everything that was healthy must be healthy again, and stay so.
 
+read:
+  # For the reports at the end, which a server without Cluster API gets too.
+  machinesAtEnd:
+    {resource: machines.cluster.x-k8s.io, optional: true, keep: machine_outline, changesSince: $inventory.machines}
+
 steps:
   - id: downstream-healthy
     when: $inventory.machines != []
@@ -40,7 +45,8 @@ steps:
     check:
       severity: warn
       findings: |
-        (departures($inventory; $machines; $pools; $provisioned) | select(.trouble == null and .scaled) | "\(machine_text) left: \(.scaled)"),
+        ( $machinesAtEnd | departures($inventory + {machines: .was}; .is; $pools; $provisioned)
+          | select(.trouble == null and .scaled) | "\(machine_text) left: \(.scaled)" ),
         moved_clusters($inventory; $clusters)
 
   - id: unhealthy-before
@@ -48,6 +54,6 @@ steps:
       severity: note
       findings: |
         (paired($inventory.clusters; $clusters) | select(.was.trouble) | since_then(cluster_text)),
-        (paired($inventory.machines; $machines) | select(.was.trouble) | since_then(machine_text))
+        (paired_through($inventory.machines | map(select(.trouble)); $machinesAtEnd) | since_then(machine_text))
 
   - include: builtin:shared/controllers-after.yaml

@@ -57,6 +57,11 @@ def objection($entry; $message): {$message, object: $entry.key};
 # Each entry of the inventory as `was`, with what has its name now as `is`.
 def paired($before; $after): ($after | index_by(.key)) as $is | $before[] | {was: ., is: $is[.key]};
 
+# The same from the `{was, is}` of a source with `changesSince`, which leaves out what is as it was.
+def paired_through($before; $changes):
+  ($changes.was | index_by(.key)) as $changed | ($changes.is | index_by(.key)) as $is
+  | $before[] | {was: ., is: (if $changed[.key] then $is[.key] end)};
+
 # How a pair's object has left, if it has.
 def fate:
   if .is == null then "is gone"
