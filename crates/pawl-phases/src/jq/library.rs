@@ -61,8 +61,8 @@ impl<'s> Library<'s> {
             self.define(def);
         }
         let main = Def { name: MAIN, args: Vec::new(), body: Term::Id };
-        let defs = self.needed(self.defs[known..].iter().map(|(def, _)| def.name).collect()).chain([main]);
-        link(defs, &[]).map(drop).map_err(|faults| faults.into_iter().map(|f| self.undefined(text, f, &[])).collect())
+        let linked = self.link(main, self.defs[known..].iter().map(|(def, _)| def.name).collect(), &[]);
+        linked.map(drop).map_err(|faults| faults.into_iter().map(|fault| self.undefined(text, fault, &[])).collect())
     }
 
     /// Compiles an expression that may use `variables`, and `inputs` under `$inputs`.
@@ -95,13 +95,13 @@ impl<'s> Library<'s> {
         let reads_input = self.input_uses.takes_a_field(&body);
         let mut main = Def { name: MAIN, args: Vec::new(), body };
         let uses = syntax::prepare(&mut main);
-        let defs = || self.needed(uses.names()).chain([main.clone()]);
+        let link = |variables: &[String]| self.link(main.clone(), uses.names(), variables);
         let strange = uses.inputs.iter().filter(|name| !inputs.contains(name));
         let mut mistakes: Vec<_> = strange.map(|name| Mistake::new(name, unknown("input", name, inputs))).collect();
 
         // With no variable declared, the compiler's complaints are exactly the variables that the expression uses.
         let mut used = BTreeSet::new();
-        let closed = link(defs(), &[]).map_err(|faults| {
+        let closed = link(&[]).map_err(|faults| {
             for (name, kind) in faults {
                 if matches!(kind, Undefined::Var) && variables.contains(&&name[1..]) {
                     used.insert(name);
@@ -111,7 +111,7 @@ impl<'s> Library<'s> {
             }
         });
         let used: Vec<_> = used.into_iter().collect();
-        match closed.or_else(|()| link(defs(), &used)) {
+        match closed.or_else(|()| link(&used)) {
             Ok(filter) if mistakes.is_empty() => {
                 let variables = used.iter().map(|name| name[1..].to_owned()).collect();
                 Ok(Program {
@@ -126,17 +126,31 @@ impl<'s> Library<'s> {
         }
     }
 
-    /// The definitions that these calls reach, in their order. Compiling only those keeps a pipeline's load short.
-    fn needed(&self, mut calls: Vec<&'s str>) -> impl Iterator<Item = Def<&'s str>> {
-        let mut reached = BTreeSet::new();
+    /// Compiles `main` with only the functions that its `calls` reach. Each program has its own copy of those, so that
+    /// keeps a pipeline's load short and its memory small.
+    fn link(
+        &self,
+        main: Def<&'s str>,
+        mut calls: Vec<&'s str>,
+        variables: &[String],
+    ) -> Result<jaq_core::Filter<Kind>, Vec<(String, Undefined)>> {
+        let (mut names, mut reached) = (BTreeSet::from([syntax::ROUND]), BTreeSet::new());
         while let Some(name) = calls.pop() {
-            for &index in self.by_name.get(name).into_iter().flatten() {
-                if reached.insert(index) {
+            if names.insert(name) {
+                for &index in self.by_name.get(name).into_iter().flatten() {
+                    reached.insert(index);
                     calls.extend(&self.defs[index].1);
                 }
             }
         }
-        reached.into_iter().map(|index| self.defs[index].0.clone())
+        let arena = Arena::default();
+        let defs: Vec<Def<&str>> = reached.into_iter().map(|index| self.defs[index].0.clone()).chain([main]).collect();
+        let modules = Loader::new(defs).load(&arena, File { code: MAIN, path: () }).expect("one call always parses");
+        let natives: Vec<(&str, _, _)> = natives::all().filter(|(name, ..)| names.contains(name)).collect();
+        let compiler = jaq_core::Compiler::default().with_funs(natives);
+        let compiled = compiler.with_global_vars(variables.iter().map(String::as_str)).compile(modules);
+        compiled
+            .map_err(|files| files.into_iter().flat_map(|file| file.1).map(|(n, kind)| (n.to_owned(), kind)).collect())
     }
 
     fn undefined(&self, text: &'s str, (name, kind): (String, Undefined), variables: &[&str]) -> Mistake<'s> {
@@ -149,17 +163,4 @@ impl<'s> Library<'s> {
         };
         Mistake::new(text.find(&name).map_or(text, |start| &text[start..]), message)
     }
-}
-
-fn link<'s>(
-    defs: impl Iterator<Item = Def<&'s str>>,
-    variables: &[String],
-) -> Result<jaq_core::Filter<Kind>, Vec<(String, Undefined)>> {
-    let arena = Arena::default();
-    let defs: Vec<Def<&str>> = defs.collect();
-    let modules = Loader::new(defs).load(&arena, File { code: MAIN, path: () }).expect("one call always parses");
-    let natives: Vec<(&str, _, _)> = natives::all().collect();
-    let compiler = jaq_core::Compiler::default().with_funs(natives);
-    let compiled = compiler.with_global_vars(variables.iter().map(String::as_str)).compile(modules);
-    compiled.map_err(|files| files.into_iter().flat_map(|file| file.1).map(|(n, kind)| (n.to_owned(), kind)).collect())
 }

@@ -85,6 +85,9 @@ pub(super) fn prepare<'s>(def: &mut Def<&'s str>) -> Uses<'s> {
     uses
 }
 
+/// The function that counts. Calls of it are added here, and are not among the [`Uses`].
+pub(super) const ROUND: &str = "pawl_round";
+
 /// Makes a recursive function count its calls.
 fn count_rounds(def: &mut Def<&str>) {
     let mut body = std::mem::take(&mut def.body);
@@ -94,7 +97,7 @@ fn count_rounds(def: &mut Def<&str>) {
         body = Term::BinOp(body.into(), BinaryOp::Pipe(None), Term::Id.into());
     }
     // `pawl_round as $_ | body` leaves paths and tail calls as they were.
-    let round = Term::Call("pawl_round", Vec::new());
+    let round = Term::Call(ROUND, Vec::new());
     def.body = Term::BinOp(round.into(), BinaryOp::Pipe(Some(Pattern::Var("$pawl_round"))), body.into());
 }
 
