@@ -52,8 +52,7 @@ pub(crate) struct Incoming {
 }
 
 impl Incoming {
-    /// Writes each chunk as it came, and gives the number of bytes. `io::copy` would cut them into writes of 8 KiB, which
-    /// cost the kernel much more.
+    /// Writes each chunk as it came, and gives the number of bytes. `io::copy` would copy each once more, in small pieces.
     pub(crate) fn write_to(mut self, mut file: impl Write) -> io::Result<u64> {
         let mut written = 0;
         while let Some(chunk) = self.unread()?.map(std::mem::take) {

@@ -35,7 +35,7 @@ impl Repository {
             }
         };
         let store = move |incoming: Incoming| {
-            if kept + incoming.write_to(&partial)? != size {
+            if kept + partial.append_uncached(|file| incoming.write_to(file))? != size {
                 partial.discard()?;
                 return Err(io::ErrorKind::UnexpectedEof.into());
             }

@@ -12,6 +12,7 @@ mod protocol;
 mod space;
 mod store;
 mod task;
+mod uncached;
 
 use std::{path::PathBuf, time::Duration};
 

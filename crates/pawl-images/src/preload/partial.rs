@@ -4,17 +4,13 @@ use std::{
     fs::{self, File, OpenOptions},
     io::{self, Read, Write},
     path::{Path, PathBuf},
-    sync::atomic::{AtomicUsize, Ordering},
 };
 
+use super::uncached::Uncached;
 use crate::Error;
-
-/// In bytes: how much of a copy may be in the kernel's cache.
-const MOST_CACHED: usize = 16 << 20;
 
 pub(super) struct Partial {
     file: File,
-    cached: AtomicUsize,
     path: PathBuf,
     destination: PathBuf,
 }
@@ -37,7 +33,7 @@ impl Partial {
         let file = OpenOptions::new().read(true).append(true).create(true).open(&path).map_err(&failed)?;
         file.try_lock().map_err(|error| failed(io::Error::other(format!("another preload is writing it: {error}"))))?;
         file.set_len(kept).map_err(&failed)?;
-        Ok(Self { file, cached: AtomicUsize::new(0), path, destination: destination.to_owned() })
+        Ok(Self { file, path, destination: destination.to_owned() })
     }
 
     /// Gives it its final name, durably.
@@ -50,14 +46,10 @@ impl Partial {
         fs::remove_file(&self.path).map_err(Error::file(&self.path))
     }
 
-    /// Moves what was written to the disk, and frees its pages. A copy is large and is not read again soon, so it should
-    /// not take memory from the node's workloads. Reusing pages also costs less CPU than finding new ones.
-    fn empty_cache(&self) -> io::Result<()> {
-        self.cached.store(0, Ordering::Relaxed);
-        self.file.sync_data()?;
-        #[cfg(target_os = "linux")]
-        rustix::fs::fadvise(&self.file, 0, None, rustix::fs::Advice::DontNeed)?;
-        Ok(())
+    /// Appends all that `fill` writes, past the kernel's cache.
+    pub(super) fn append_uncached<T>(&self, fill: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
+        let mut writer = Uncached::new(&self.file, self.file.metadata()?.len());
+        fill(&mut writer).and_then(|outcome| writer.flush().map(|()| outcome)).map_err(|error| self.named(error))
     }
 
     fn named(&self, error: io::Error) -> io::Error {
@@ -73,9 +65,6 @@ impl Read for &Partial {
 
 impl Write for &Partial {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.cached.fetch_add(bytes.len(), Ordering::Relaxed) >= MOST_CACHED {
-            self.empty_cache().map_err(|error| self.named(error))?;
-        }
         (&self.file).write(bytes).map_err(|error| self.named(error))
     }
 
