@@ -4,7 +4,7 @@
 
 use anyhow::{bail, ensure};
 use indexmap::IndexMap;
-use pawl_engine::{Event, Stop};
+use pawl_engine::{Event, Finding, Stop};
 use pawl_phases::{Pipeline, unknown};
 use serde::Deserialize;
 
@@ -93,7 +93,7 @@ fn lines_of(step: &str, events: &[Event], of_its_wait: bool) -> Vec<String> {
             Event::Unknown { step: path, reason, .. } if names(step, path) => lines.push(format!("unknown: {reason}")),
             Event::Checked { check, result, findings } if names(step, check) => {
                 lines.push(word(result));
-                lines.extend(findings.iter().map(|finding| finding.message.clone()));
+                lines.extend(findings.iter().map(line_of_a_finding));
             }
             Event::Planned { step: path, verb, object, diff, .. } if names(step, path) && !of_its_wait => {
                 lines.push(format!("{} {object}", word(verb)));
@@ -111,6 +111,10 @@ fn lines_of(step: &str, events: &[Event], of_its_wait: bool) -> Vec<String> {
         }
     }
     if lines.is_empty() && !was_reached { vec!["not reached".into()] } else { lines }
+}
+
+fn line_of_a_finding(Finding { message, remedy, .. }: &Finding) -> String {
+    remedy.as_ref().map_or_else(|| message.clone(), |remedy| format!("{message}; remedy: {remedy}"))
 }
 
 /// The lines of a diff that add or remove something, without their layout and their quotes.
