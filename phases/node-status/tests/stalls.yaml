@@ -38,9 +38,11 @@ cases:
     expect:
       checks:
         nodes[Title]: [noted, hvst-upgrade-a]
-        nodes[Heading]: [noted, "NODE    STATE             KUBELET         OS                TURN, HOOKS"]
-        nodes[node-1]: [noted, "node-1  Succeeded         v1.36.1+rke2r1  Harvester v1.9.0"]
-        nodes[node-2]: [noted, "node-2  Images preloaded  v1.35.2+rke2r1  Harvester v1.8.1"]
+        nodes[Heading]: [noted, "  NODE    STATE             KUBELET         OS                HOOK"]
+        nodes[node-1]: [noted, "  node-1  Succeeded         v1.36.1+rke2r1  Harvester v1.9.0"]
+        nodes[node-2]: [noted, "  node-2  Images preloaded  v1.35.2+rke2r1  Harvester v1.8.1"]
+        states: passed
+        jobs: passed
         drain: passed
         next-node: passed
         reboot: passed
@@ -53,11 +55,65 @@ cases:
     given: {inputs: {upgrade: hvst-upgrade-b}}
     expect: {error: there is no Upgrade hvst-upgrade-b}
 
+  - name: a damaged description of the release is named
+    given: {patches: {upgrades.harvesterhci.io harvester-system/hvst-upgrade-a: {status: {repoInfo: "["}}}}
+    expect: {error: status.repoInfo is damaged}
+
+  - name: a node of the Upgrade that is gone has a row, and a node that has failed says why
+    given:
+      patches:
+        upgrades.harvesterhci.io harvester-system/hvst-upgrade-a:
+          status: {nodeStatuses: {node-2: {state: Failed, message: too many retries}, node-10: {state: Waiting Reboot}}}
+    expect:
+      checks:
+        nodes[node-10]: [noted, "* node-10  Waiting Reboot  ?"]
+        states: [warned, "node-2 is Failed: too many retries", "the Upgrade lists node-10, but there is no such Node"]
+        reboot: passed
+
+  # --- The Jobs.
+
+  - name: a node whose Job runs has the turn, and is no finding
+    given:
+      objects:
+        - &job
+          apiVersion: batch/v1
+          kind: Job
+          metadata:
+            namespace: harvester-system
+            name: first
+            labels: {harvesterhci.io/upgrade: hvst-upgrade-a, harvesterhci.io/node: node-2, harvesterhci.io/upgradeJobType: pre-drain}
+      patches: {upgrades.harvesterhci.io harvester-system/hvst-upgrade-a: {status: {nodeStatuses: {node-2: {state: Pre-draining}}}}}
+    expect: {checks: {"nodes[node-2]": [noted, "* node-2"], jobs: passed}}
+
+  - name: a single node keeps its state while its Job runs, and has the turn all the same
+    given: {objects: [*job]}
+    expect: {checks: {"nodes[node-2]": [noted, "* node-2  Images preloaded"]}}
+
+  - name: a Job that was deleted is missed
+    given:
+      objects: [*job]
+      patches: {upgrades.harvesterhci.io harvester-system/hvst-upgrade-a: {status: {nodeStatuses: {node-2: {state: Post-draining}}}}}
+    expect: {checks: {jobs: [warned, "node-2 is Post-draining, but its post-drain Job is gone"]}}
+
+  - name: a hook that gets no Job names the Jobs that are in its way
+    given:
+      objects: [{<<: *job, metadata: {namespace: harvester-system, name: stray, labels: {harvesterhci.io/upgrade: hvst-upgrade-a}}}]
+      patches: {secrets fleet-local/custom-2-machine-plan: {metadata: {annotations: {rke.cattle.io/pre-drain: "{}"}}}}
+    expect:
+      checks:
+        nodes[node-2]: [noted, "* node-2  Images preloaded  v1.35.2+rke2r1  Harvester v1.8.1  pre: asked"]
+        jobs: [warned, "Harvester has not made it; Job stray has not succeeded"]
+
   # --- The drain.
 
   - name: a drain that Longhorn blocks names the budget and the engines that hold it
     given:
       objects:
+        - &engine
+          apiVersion: longhorn.io/v1beta2
+          kind: Engine
+          metadata: {namespace: longhorn-system, name: pvc-1-e-0}
+          status: {currentState: stopped}
         - &manager
           apiVersion: longhorn.io/v1beta2
           kind: InstanceManager
@@ -67,21 +123,33 @@ cases:
         - {<<: *manager, metadata: {namespace: longhorn-system, name: instance-manager-a}, spec: {nodeID: node-1}}
         - &budget {apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {namespace: longhorn-system, name: instance-manager-b}}
         - {<<: *budget, metadata: {namespace: longhorn-system, name: instance-manager-a}}
-      patches:
+      patches: &blocked
         upgrades.harvesterhci.io harvester-system/hvst-upgrade-a: &drained {status: {nodeStatuses: {node-2: {state: Pre-drained}}}}
         secrets fleet-local/custom-2-machine-plan:
           metadata:
             annotations:
               rke.cattle.io/pre-drain: "{}"
               harvesterhci.io/pre-hook: "{}"
-              rke.cattle.io/drain-error: Cannot evict pod as it would violate the pod's disruption budget.
+              rke.cattle.io/drain-error: 'error when evicting pods/"instance-manager-b" -n "longhorn-system": global timeout reached'
     expect:
       checks:
-        nodes[node-2]: [noted, "its turn, pre-drain, pre-hook"]
+        nodes[node-2]: [noted, "pre: answered"]
         drain:
           - warned
-          - "the drain of node-2 failed: Cannot evict pod"
-          - Longhorn keeps the budget of instance-manager-b, whose engines are ["pvc-1-e-0"]
+          - "the drain of node-2 failed: error when evicting"
+          - "instance-manager-b, which lists engine pvc-1-e-0 (stopped); remedy: once every volume is healthy: kubectl"
+
+  - name: a budget that guards a running engine is not offered for deletion
+    given: {objects: [{<<: *engine, status: {currentState: running}}, *manager, *budget], patches: *blocked}
+    expect: {checks: {drain: [warned, the drain of node-2 failed, "(running); remedy: a volume is still attached"]}}
+
+  - name: a budget is not blamed for a drain that fails at another pod
+    given:
+      objects: [*engine, *manager, *budget]
+      patches:
+        <<: *blocked
+        secrets fleet-local/custom-2-machine-plan: {metadata: {annotations: {rke.cattle.io/drain-error: 'error when evicting pods/"shop"'}}}
+    expect: {checks: {drain: [warned, the drain of node-2 failed]}}
 
   - name: probes that never pass are shown from the Machine, with its older conditions, and from the control plane
     given:
@@ -104,6 +172,21 @@ cases:
           - "the Machine of node-2 says Reconciled=Unknown: waiting for probes: kube-scheduler"
           - "the control plane says Ready=Unknown: Waiting: configuring control plane node(s) custom-2"
 
+  - name: probes that do not pass after the reboot are shown too, with their age
+    given:
+      now: "2026-01-01T03:00:00Z"
+      patches:
+        machines.cluster.x-k8s.io fleet-local/custom-1:
+          status: {conditions: [{type: Reconciled, status: Unknown, message: "waiting for probes: etcd", lastTransitionTime: "2026-01-01T00:00:00Z"}]}
+    expect: {checks: {drain: [warned, "the Machine of node-1 says Reconciled=Unknown: waiting for probes: etcd (for 180 min)"]}}
+
+  - name: what a Machine says during an ordinary drain is only noted
+    given:
+      patches:
+        upgrades.harvesterhci.io harvester-system/hvst-upgrade-a: *drained
+        machines.cluster.x-k8s.io fleet-local/custom-2: {status: {conditions: [{type: Reconciled, status: Unknown, message: draining node}]}}
+    expect: {checks: {drain: [noted, draining node]}}
+
   - name: a drain that is only under way is no finding, nor is a kind that is not served
     given:
       patches: {upgrades.harvesterhci.io harvester-system/hvst-upgrade-a: *drained}
@@ -117,14 +200,36 @@ cases:
       patches:
         nodes node-1: &pending {metadata: {annotations: {harvesterhci.io/pendingOSImage: Harvester v1.9.0}}}
         machines.cluster.x-k8s.io fleet-local/custom-2: null
-    expect: {checks: {next-node: [warned, "node-1 has succeeded, but Harvester has not told Rancher", node-2 has no Machine]}}
+    expect: {checks: {next-node: [warned, "node-1 has succeeded, but Harvester has not finished", node-2 has no Machine]}}
 
-  - name: a post-drain hook that was never answered is named
+  - name: a post-drain hook that was never answered, or with another value, is named
     given:
       patches:
         secrets fleet-local/custom-1-machine-plan:
-          metadata: {annotations: {rke.cattle.io/pre-drain: "{}", harvesterhci.io/pre-hook: "{}", rke.cattle.io/post-drain: "{}"}}
-    expect: {checks: {next-node: [warned, "node-1 has succeeded, but Harvester has not told Rancher"]}}
+          metadata: {annotations: {rke.cattle.io/post-drain: "{}", harvesterhci.io/post-hook: stale}}
+    expect:
+      checks:
+        next-node:
+          - warned
+          - hvst-upgrade-a --type merge -p '{"status":{"nodeStatuses":{"node-1":{"state":"Waiting Reboot"}}}}'
+
+  - name: a hook that was answered is no finding, though the pending image is still there
+    given:
+      patches:
+        nodes node-1: *pending
+        secrets fleet-local/custom-1-machine-plan: {metadata: {annotations: {rke.cattle.io/post-drain: "{}", harvesterhci.io/post-hook: "{}"}}}
+    expect: {checks: {next-node: passed}}
+
+  - name: once the Upgrade has ended, no node is expected to start
+    given:
+      patches:
+        upgrades.harvesterhci.io harvester-system/hvst-upgrade-a: {status: {conditions: [{type: Completed, status: "True"}]}}
+        machines.cluster.x-k8s.io fleet-local/custom-2: null
+    expect: {checks: {next-node: passed}}
+
+  - name: a node that is not in the Upgrade needs no Machine yet
+    given: {objects: [{apiVersion: v1, kind: Node, metadata: {name: joining}}]}
+    expect: {checks: {"nodes[joining]": [noted, not in the Upgrade], next-node: passed}}
 
   - name: a node that got the new RKE2 without its hooks is named
     given:
@@ -158,6 +263,18 @@ cases:
       patches: {<<: *waiting, nodes node-2: {<<: *pending, status: {nodeInfo: {bootID: second}}}}
     expect: {checks: {reboot: [warned, "node-2 has rebooted and still runs Harvester v1.8.1: the new image did not boot"]}}
 
+  - name: a fallback is not hidden by a node's other troubles
+    given:
+      objects: *journals
+      patches: {<<: *waiting, nodes node-2: {status: {conditions: [], nodeInfo: {bootID: second}}}}
+    expect: {checks: {reboot: [warned, node-2 lacks the annotation, node-2 is down, it fell back]}}
+
+  - name: a boot ID that is not reported is no reboot
+    given:
+      objects: *journals
+      patches: {<<: *waiting, nodes node-2: {<<: *pending, status: {nodeInfo: {bootID: ""}}}}
+    expect: {checks: {reboot: [warned, pawl cannot tell whether it has rebooted]}}
+
   - name: a node that is not ready is down
     given:
       objects: *journals
@@ -166,7 +283,7 @@ cases:
 
   - name: without a journal, nothing is guessed about the reboot
     given: {patches: *waiting}
-    expect: {checks: {reboot: [warned, "node-2 still runs Harvester v1.8.1, and pawl did not upgrade it"]}}
+    expect: {checks: {reboot: [warned, pawl cannot tell whether it has rebooted]}}
 
   - name: a node that is back on the new OS is no finding
     given:
@@ -176,3 +293,8 @@ cases:
   - name: without the annotation, Harvester will not notice even a good reboot
     given: {patches: {<<: *waiting, nodes node-2: {status: *upgraded}}}
     expect: {checks: {reboot: [warned, node-2 lacks the annotation harvesterhci.io/pendingOSImage]}}
+
+  - name: nor will it with another image in the annotation
+    given:
+      patches: {<<: *waiting, nodes node-2: {metadata: {annotations: {harvesterhci.io/pendingOSImage: other}}, status: *upgraded}}
+    expect: {checks: {reboot: [warned, node-2 has other in the annotation]}}

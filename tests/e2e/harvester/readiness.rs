@@ -86,7 +86,7 @@ async fn a_stall_in_which_no_job_runs_is_explained() -> Result<()> {
     for (node, key, value) in [
         ("node-0", "harvesterhci.io/pendingOSImage", "new"),
         ("node-1", "cluster.x-k8s.io/machine", "custom-1"),
-        ("node-3", "harvesterhci.io/pendingOSImage", "new"),
+        ("node-3", "harvesterhci.io/pendingOSImage", "Harvester v1.9.0"),
     ] {
         api.patch(NODE, node, json!({"metadata": {"annotations": {key: value}}})).await?;
     }
@@ -95,7 +95,7 @@ async fn a_stall_in_which_no_job_runs_is_explained() -> Result<()> {
     api.create(SECRET, "fleet-local/plan", json!({"metadata": metadata, "type": "rke.cattle.io/machine-plan"})).await?;
 
     // A run that has noted the node's boot, and has got no further.
-    api.patch_status(NODE, "node-3", json!({"nodeInfo": {"bootID": "first"}})).await?;
+    api.patch_status(NODE, "node-3", json!({"nodeInfo": {"bootID": "first", "osImage": "old"}})).await?;
     let host = cluster.folder.path().join("host");
     std::fs::create_dir_all(host.join("etc"))?;
     std::fs::write(host.join("etc/os-release"), "PRETTY_NAME=old\n")?;
@@ -104,7 +104,7 @@ async fn a_stall_in_which_no_job_runs_is_explained() -> Result<()> {
 
     let status = async || Report::of(0, cluster.pawl(["check", "node-status", "--output=json"])).await;
     let report = status().await?;
-    report.assert_check("nodes[node-1]", "noted", &["Pre-drained", "its turn, pre-drain"]);
+    report.assert_check("nodes[node-1]", "noted", &["* node-1  Pre-drained", "pre: asked"]);
     report.assert_check("drain", "warned", &["node-1 failed: cannot evict a pod"]);
     report.assert_check("next-node", "warned", &["node-0 has succeeded, but"]);
     report.assert_check("reboot", "warned", &["node-2 lacks the annotation", "node-3 has not rebooted yet"]);
