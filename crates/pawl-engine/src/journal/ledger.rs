@@ -17,7 +17,7 @@ use super::{Entry, Happening, Journal, Order, Pending, StepPath, Stored, Transit
 use crate::cluster::Address;
 use crate::event::Event;
 use crate::reporter::Reporter;
-use crate::stop::{Reason, Result};
+use crate::stop::{Reason, Result, Stop};
 
 /// In bytes of JSON: one value in the checkpoint, and all of them. Any other goes to the vault.
 const LARGEST_PLAIN: usize = 4 << 10;
@@ -27,6 +27,7 @@ const RECENT_WORK: usize = 12 << 10;
 /// The limits of one value. JSON readers stop at 128 levels, and the archive puts a value a few levels down.
 const LARGEST_VALUE: usize = 64 << 20;
 const DEEPEST_VALUE: usize = 116;
+const _: () = assert!(pawl_phases::jq::MAX_DEPTH <= DEEPEST_VALUE, "an expression's result is stored unchecked");
 /// A failure offers to accept at most this many objects.
 const MOST_OFFERED: usize = 20;
 
@@ -114,24 +115,33 @@ impl<'a> Ledger<'a> {
         if self.read().committed { Reason::Failed } else { Reason::BadInput }
     }
 
-    /// Makes a value ready for a transition, or refuses one that could not be read again. This is the only way into the
-    /// checkpoint for a value, and one that holds a known secret goes to the vault whatever `secret` says.
+    /// Makes a value ready for a transition, or refuses one that could not be read again.
     pub(crate) fn store(&self, name: &str, value: Value, secret: bool) -> Result<Stored> {
-        let text = value.to_string();
+        let levels = depth(&value);
+        if levels > DEEPEST_VALUE {
+            return Err(self.no_room(name, format!("it nests {levels} levels deep, and the limit is {DEEPEST_VALUE}")));
+        }
+        self.store_text(name, value.to_string(), secret)
+    }
+
+    /// The same for JSON text that is not too deep, such as an expression's result. This is the only way into the
+    /// checkpoint for a value, and one that holds a known secret goes to the vault whatever `secret` says.
+    pub(crate) fn store_text(&self, name: &str, text: String, secret: bool) -> Result<Stored> {
         let size = text.len();
-        let refuse = |why: String| Err(self.fault().because(format!("{name} does not fit in the journal: {why}")));
         if size > LARGEST_VALUE {
-            return refuse(format!("it has {} MiB, and the limit is {} MiB", size >> 20, LARGEST_VALUE >> 20));
+            let why = format!("it has {} MiB, and the limit is {} MiB", size >> 20, LARGEST_VALUE >> 20);
+            return Err(self.no_room(name, why));
         }
-        if depth(&value) > DEEPEST_VALUE {
-            return refuse(format!("it nests {} levels deep, and the limit is {DEEPEST_VALUE}", depth(&value)));
-        }
-        let secret = self.reporter.masker.keeps_secret(&value) || secret;
+        let secret = self.reporter.masker.keeps_secret(&text) || secret;
         Ok(match secret {
             true => Stored::Secret(self.seal(text)),
             false if size > LARGEST_PLAIN || size + self.plain_size() > ALL_PLAIN => Stored::Large(self.seal(text)),
-            false => Stored::Plain(value),
+            false => Stored::Plain(serde_json::from_str(&text).expect("pawl wrote this JSON")),
         })
+    }
+
+    fn no_room(&self, name: &str, why: String) -> Stop {
+        self.fault().because(format!("{name} does not fit in the journal: {why}"))
     }
 
     fn plain_size(&self) -> usize {

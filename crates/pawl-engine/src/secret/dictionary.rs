@@ -41,13 +41,15 @@ impl Dictionary {
         if self.forms.is_empty() {
             return Vec::new();
         }
-        let (offsets, bytes): (Vec<usize>, Vec<u8>) =
-            text.bytes().enumerate().filter(|(_, byte)| *byte != b'\\').unzip();
+        let bytes = text.replace('\\', "").into_bytes();
+        // For each backslash of the text, how many of `bytes` come before it.
+        let gaps: Vec<usize> = text.match_indices('\\').enumerate().map(|(earlier, (at, _))| at - earlier).collect();
+        let in_text = |at: usize| at + gaps.partition_point(|gap| *gap <= at);
         let longest_at = |start: usize| {
             let rest = &bytes[start..];
             let mut lengths = self.lengths.get(rest.first_chunk()?)?.range(..=rest.len()).rev();
             let length = lengths.find(|length| self.forms.contains(&rest[..**length]))?;
-            Some(offsets[start]..offsets[start + length - 1] + 1)
+            Some(in_text(start)..in_text(start + length - 1) + 1)
         };
         let found = (0..bytes.len()).filter_map(longest_at);
         found.filter(|range| range.len() >= UNMISTAKABLE || !is_inside_a_word(text, range)).collect()

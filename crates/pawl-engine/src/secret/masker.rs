@@ -91,10 +91,10 @@ impl Masker {
         self.step_values.take();
     }
 
-    /// Whether a value that is about to outlive its step holds a secret. What it holds stays secret from now on.
-    pub(crate) fn keeps_secret(&self, value: &Value) -> bool {
-        let text = value.to_string();
-        let found = self.find(&text);
+    /// Whether the JSON text of a value that is about to outlive its step holds a secret. What it holds stays secret
+    /// from now on.
+    pub(crate) fn keeps_secret(&self, text: &str) -> bool {
+        let found = self.find(text);
         found.iter().for_each(|range| self.secrets.borrow_mut().learn(&text[range.clone()]));
         !found.is_empty()
     }
@@ -158,6 +158,12 @@ mod tests {
     }
 
     #[test]
+    fn backslashes_around_a_secret_stay_and_those_inside_it_go() {
+        let masked = knowing(json!("horse-battery")).text(r"\\é\horse-\\battery\ and horse-batter\y\\");
+        assert_eq!(masked, r"\\é\<masked>\ and <masked>\\");
+    }
+
+    #[test]
     fn a_short_secret_does_not_eat_longer_words() {
         let masker = knowing(json!({"bootstrapPassword": "admin"}));
         assert_eq!(masker.text(r#"administrated by "x\nadmin""#), r#"administrated by "x\n<masked>""#);
@@ -174,7 +180,7 @@ mod tests {
         let values = "{kept: first-token, dropped: second-token, namespace: monitoring}";
         masker.learn_object(&json!({"metadata": {"namespace": "monitoring"}, "spec": {"valuesContent": values}}));
         assert_eq!(masker.text("first-token second-token monitoring"), "<masked> <masked> monitoring");
-        assert!(masker.keeps_secret(&json!(["first-token"])) && !masker.keeps_secret(&json!(["monitoring"])));
+        assert!(masker.keeps_secret(r#"["first-token"]"#) && !masker.keeps_secret(r#"["monitoring"]"#));
         masker.forget_step_values();
         assert_eq!(masker.text("first-token second-token"), "<masked> second-token");
     }

@@ -24,7 +24,11 @@ pub(crate) const VALUES_FIELDS: [&str; 2] = ["values", "valuesContent"];
 
 /// Whether [`Masker::learn_object`] finds anything to learn in an object.
 pub(crate) fn holds_secrets(object: &Value) -> bool {
-    object["kind"] == "Secret" || VALUES_FIELDS.iter().any(|field| object["spec"].get(field).is_some())
+    object["kind"] == "Secret" || holds_helm_values(object)
+}
+
+pub(crate) fn holds_helm_values(object: &Value) -> bool {
+    VALUES_FIELDS.iter().any(|field| object["spec"].get(field).is_some())
 }
 
 /// Splits Helm values into the part under the public paths, and the rest.

@@ -18,16 +18,33 @@ pub(crate) struct Bound<'a> {
 
 impl Bound<'_> {
     pub(crate) fn outputs(&self, input: &Data) -> Result<Vec<Value>> {
-        let outputs = self.expr.program().run(input, self.values.clone());
-        outputs.and_then(|all| all.iter().map(Data::json).collect()).map_err(|error| self.stop(error))
+        self.run(input)?.iter().map(|output| output.json().map_err(|error| self.stop(error))).collect()
     }
 
-    /// For an expression that gives one list, which may be too long to convert at once.
-    pub(crate) fn each_item(&self, mut take: impl FnMut(Value)) -> Result<()> {
-        let outputs = self.expr.program().run(&Data::default(), self.values.clone()).map_err(|it| self.stop(it))?;
+    /// The one output as JSON text, for a value that may be large.
+    pub(crate) fn json_text(&self) -> Result<String> {
+        self.only_output(&Data::default())?.json_text().map_err(|error| self.stop(error))
+    }
+
+    /// The JSON text of each item, for an expression that gives one list.
+    pub(crate) fn item_texts<T: FromIterator<String>>(&self) -> Result<T> {
+        let outputs = self.run(&Data::default())?;
         let items = outputs.first().filter(|_| outputs.len() == 1).and_then(Data::items);
-        let mut items = items.ok_or_else(|| self.complaint("it must give one list"))?;
-        items.try_for_each(|item| item.json().map(&mut take)).map_err(|error| self.stop(error))
+        let items = items.ok_or_else(|| self.complaint("it must give one list"))?;
+        items.map(|item| item.json_text().map_err(|error| self.stop(error))).collect()
+    }
+
+    fn run(&self, input: &Data) -> Result<Vec<Data>> {
+        self.expr.program().run(input, self.values.clone()).map_err(|error| self.stop(error))
+    }
+
+    fn only_output(&self, input: &Data) -> Result<Data> {
+        match <[Data; 1]>::try_from(self.run(input)?) {
+            Ok([output]) => Ok(output),
+            Err(outputs) => {
+                Err(self.complaint(&format!("it must give exactly one output, and gave {}", outputs.len())))
+            }
+        }
     }
 
     fn stop(&self, error: RunError) -> Stop {
@@ -40,12 +57,7 @@ impl Bound<'_> {
     }
 
     pub(crate) fn one(&self, input: &Data) -> Result<Value> {
-        match <[Value; 1]>::try_from(self.outputs(input)?) {
-            Ok([output]) => Ok(output),
-            Err(outputs) => {
-                Err(self.complaint(&format!("it must give exactly one output, and gave {}", outputs.len())))
-            }
-        }
+        self.only_output(input)?.json().map_err(|error| self.stop(error))
     }
 
     pub(crate) fn truth(&self, input: &Data) -> Result<bool> {

@@ -86,9 +86,7 @@ async fn baseline<'a>(scope: &mut Scope<'a, '_>, since: &'a Expr) -> Result<Rc<B
     let key = std::ptr::from_ref(since);
     if !scope.baselines.contains_key(&key) {
         let bound = scope.bind(since).await?;
-        let mut entries = IndexSet::new();
-        bound.each_item(|item| _ = entries.insert(item.to_string()))?;
-        scope.baselines.insert(key, Rc::new(Baseline { entries, is_secret: bound.secret }));
+        scope.baselines.insert(key, Rc::new(Baseline { entries: bound.item_texts()?, is_secret: bound.secret }));
     }
     scope.tainted |= scope.baselines[&key].is_secret;
     Ok(scope.baselines[&key].clone())

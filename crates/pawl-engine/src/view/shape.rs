@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{KeepMemo, Objects};
 use crate::cluster::{Selection, reference};
-use crate::secret::{Masker, VALUES_FIELDS};
+use crate::secret::{Masker, holds_helm_values};
 use crate::stop::{Reason, Result};
 
 #[derive(Clone, Copy)]
@@ -65,7 +65,7 @@ impl<'a> Shape<'a> {
                 // What is kept no longer shows where it came from, and a view may serve later steps too.
                 masker.learn_object(&object);
                 let outputs = expr.program().run(&Data::from(&object), Vec::new());
-                let kept = outputs.and_then(|all| all.first().map(Data::json).transpose()).map_err(|error| {
+                let kept = outputs.and_then(|all| all.first().map(Data::json_text).transpose()).map_err(|error| {
                     let reason = match error {
                         RunError::Interrupted => Reason::Interrupted,
                         RunError::Withheld => Reason::Unknown,
@@ -73,10 +73,10 @@ impl<'a> Shape<'a> {
                     };
                     reason.because(about(&error))
                 })?;
-                if VALUES_FIELDS.iter().any(|field| object["spec"].get(field).is_some()) {
+                if holds_helm_values(&object) {
                     kept.iter().for_each(|kept| _ = masker.keeps_secret(kept));
                 }
-                kept.map(|kept| kept.to_string().into())
+                kept.map(Value::String)
             }
         };
         let has_changed = objects.get(&key) != kept.as_ref();

@@ -1,9 +1,11 @@
 //! Values as jq holds them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jaq_json::{Num, Val};
-use serde::Deserialize;
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::{Number, Value};
 
 use super::RunError;
@@ -44,29 +46,48 @@ impl Data {
     /// Fails for what only jq can hold, such as `nan` or a key that is not a string, and for a value that is deeper
     /// than [`MAX_DEPTH`] or larger than 64 MiB.
     pub fn json(&self) -> Result<Value, RunError> {
+        self.convert(|json| serde_json::to_value(json))
+    }
+
+    /// The text of what [`Self::json`] gives. It takes a fraction of that value's memory, and does not build it.
+    pub fn json_text(&self) -> Result<String, RunError> {
+        self.convert(|json| serde_json::to_string(&json))
+    }
+
+    fn convert<T>(&self, serialize: impl FnOnce(AsJson) -> serde_json::Result<T>) -> Result<T, RunError> {
         if Size::of(&self.0.val)?.depth > MAX_DEPTH {
             return Err(Limit::ResultDepth.into());
         }
-        to_json(&self.0.val).map_err(|what| RunError::Failed(format!("the result is not JSON: it holds {what}")))
+        let refusal = |what| RunError::Failed(format!("the result is not JSON: it holds {what}"));
+        serialize(AsJson(&self.0.val)).map_err(refusal)
     }
 }
 
-fn to_json(value: &Val) -> Result<Value, &'static str> {
-    Ok(match value {
-        Val::Null => Value::Null,
-        Val::Bool(truth) => Value::Bool(*truth),
-        Val::Num(number) => Value::Number(to_number(number).ok_or("a number that JSON cannot, such as nan")?),
-        Val::TStr(text) => String::from_utf8_lossy(text).into(),
-        Val::BStr(_) => return Err("a string of bytes"),
-        Val::Arr(items) => Value::Array(items.iter().map(to_json).collect::<Result<_, _>>()?),
-        Val::Obj(entries) => {
-            let entry = |(key, item): (&Val, &Val)| match key {
-                Val::TStr(key) => Ok((String::from_utf8_lossy(key).into_owned(), to_json(item)?)),
-                _ => Err("a key that is not a string"),
-            };
-            Value::Object(entries.iter().map(entry).collect::<Result<_, _>>()?)
+/// Refuses what JSON cannot hold, and puts keys in order, so that equal values have equal texts.
+struct AsJson<'v>(&'v Val);
+
+impl Serialize for AsJson<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Val::Null => serializer.serialize_unit(),
+            Val::Bool(truth) => serializer.serialize_bool(*truth),
+            Val::Num(number) => match to_number(number) {
+                Some(number) => number.serialize(serializer),
+                None => Err(S::Error::custom("a number that JSON cannot, such as nan")),
+            },
+            Val::TStr(text) => serializer.serialize_str(&String::from_utf8_lossy(text)),
+            Val::BStr(_) => Err(S::Error::custom("a string of bytes")),
+            Val::Arr(items) => serializer.collect_seq(items.iter().map(AsJson)),
+            Val::Obj(entries) => {
+                let mut in_order = BTreeMap::new();
+                for (key, item) in entries.iter() {
+                    let Val::TStr(key) = key else { return Err(S::Error::custom("a key that is not a string")) };
+                    in_order.insert(String::from_utf8_lossy(key), AsJson(item));
+                }
+                in_order.serialize(serializer)
+            }
         }
-    })
+    }
 }
 
 fn to_number(number: &Num) -> Option<Number> {
@@ -85,5 +106,18 @@ impl fmt::Display for Data {
             Val::TStr(text) => f.write_str(&String::from_utf8_lossy(text)),
             other => other.fmt(f),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_text_of_a_value_does_not_depend_on_the_order_of_its_keys() {
+        let data = Data::from_json_text(r#"{"b": [1, 2.5, null, {"y": "\"é", "x": true}], "a": {}}"#);
+        let text = r#"{"a":{},"b":[1,2.5,null,{"x":true,"y":"\"é"}]}"#;
+        assert_eq!(data.json_text().unwrap(), text);
+        assert_eq!(data.json().unwrap().to_string(), text);
     }
 }
