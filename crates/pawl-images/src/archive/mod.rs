@@ -3,6 +3,7 @@
 //! `manifest.json` may come last, so nothing is known about a file while it goes by. Each is hashed, and the images
 //! are put together and judged at the end.
 
+mod ahead;
 mod contents;
 mod entries;
 mod tee;
@@ -13,6 +14,7 @@ use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
 
 use self::{
+    ahead::ReadAhead,
     contents::{Blob, Contents},
     tee::Hasher,
 };
@@ -60,11 +62,19 @@ impl Checked {
 
 /// Checks every image of an archive against its digests. `layer` may read each file that could be a layer, decompressed.
 pub(crate) fn check<V: Visitor>(
-    compressed: impl Read,
+    compressed: impl Read + Send,
+    visitor: &mut V,
+    layer: impl FnMut(&str, &mut dyn Read) -> io::Result<()>,
+) -> io::Result<Checked> {
+    let unpacked = zstd::Decoder::new(compressed)?;
+    std::thread::scope(|threads| check_unpacked(ReadAhead::of(unpacked, threads), visitor, layer))
+}
+
+fn check_unpacked<V: Visitor>(
+    mut stream: impl Read,
     visitor: &mut V,
     mut layer: impl FnMut(&str, &mut dyn Read) -> io::Result<()>,
 ) -> io::Result<Checked> {
-    let mut stream = zstd::Decoder::new(compressed)?;
     let (mut contents, mut indexes) = (Contents::default(), Vec::new());
     each_entry(&mut stream, |path, entry| match entry {
         Entry::File { size, content } => match INDEXES.into_iter().find(|index| *index == path) {

@@ -93,7 +93,7 @@ impl Task<'_> {
     }
 }
 
-fn pass_on(archive: &Archive, compressed: impl Read, mut forward: Forward<impl Write>) -> io::Result<()> {
+fn pass_on(archive: &Archive, compressed: impl Read + Send, mut forward: Forward<impl Write>) -> io::Result<()> {
     let checked = archive::check(compressed, &mut forward, |_, _| Ok(()))?;
     match archive.absent_from(&checked.names()).as_slice() {
         [] => forward.release(&checked),
