@@ -44,7 +44,8 @@ pub fn cargo() -> Command {
 fn build_pawl() -> Result<PathBuf> {
     let mut cargo = cargo();
     cargo.args(["build", "--workspace", "--bin", "pawl", "--message-format=json-render-diagnostics"]);
-    cargo.args((!cfg!(debug_assertions)).then_some("--release"));
+    // There are no examples. Asking for them turns on the features that `cargo test` has, so that its pawl serves here.
+    cargo.arg(if cfg!(debug_assertions) { "--examples" } else { "--release" });
     let output = cargo.stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "cargo could not build pawl");
     let mut messages = serde_json::Deserializer::from_slice(&output.stdout).into_iter::<Value>().map_while(Result::ok);
