@@ -41,7 +41,7 @@ steps:
         keepIsPublic: true
     check:
       findings: $labelled[] | select(.ok | not) | "Secret fleet-local/local-kubeconfig lacks the label by which Cluster API finds it"
-      remedy: kubectl -n fleet-local label secret local-kubeconfig cluster.x-k8s.io/cluster-name=local
+      remedy: kubectl -n fleet-local label --overwrite secret local-kubeconfig cluster.x-k8s.io/cluster-name=local
 
   - id: api-certificates
     about: An address that does not answer is passed over

@@ -14,7 +14,8 @@ steps:
     about: The Upgrade has it, so that no repository is needed
     capture:
       release: |
-        ($upgrade.status.repoInfo // "" | fromyaml).release | {harvester, os, kubernetes, rancher}
+        $upgrade // error("there is no Upgrade harvester-system/\($inputs.upgrade)")
+        | (.status.repoInfo // "" | fromyaml).release | {harvester, os, kubernetes, rancher}
         | if all(.harvester, .os, .kubernetes; isstring and . != "") then .
           else error("status.repoInfo of Upgrade \($inputs.upgrade) does not name the target's harvester, os and kubernetes")
           end

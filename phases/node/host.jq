@@ -36,7 +36,9 @@ def interfaces:
 
 # Takes the text of harvester.config, which holds secrets.
 def has_external_storage:
-  (try (. // "" | fromyaml | .os.externalstorage.enabled) catch error("the host's /oem/harvester.config is damaged")) | is_true;
+  (try (. // "" | fromyaml | .os.externalstorage.enabled)
+   catch error("the host's /oem/harvester.config is damaged: make it a YAML map again, from which os.externalstorage can be read"))
+  | is_true;
 
 # Takes the arguments that are there, and gives those to add.
 def missing_arguments($interfaces; $externalStorage):
@@ -51,7 +53,10 @@ def missing_arguments($interfaces; $externalStorage):
 def with_kernel_arguments(additions):
   "# GRUB Environment Block\n" as $header | "third_party_kernel_args=" as $key
   | unless_present($header + "#" * (1024 - ($header | length))) | utf8bytelength as $size
-  | if startswith($header) | not then error("the host's /oem/grubenv is damaged: move it aside, and set its variables again") end
+  | if startswith($header) | not then
+      error("the host's /oem/grubenv is damaged: its first line is not GRUB's, as after an editor has added a BOM or CRLF. "
+            + "Move it aside, and set each of its variables again with `grub2-editenv /oem/grubenv set NAME=VALUE`")
+    end
   | . as $block | split("\n")[:-1] as $lines
   | ([$lines[] | select(startswith($key)) | ltrimstr($key)] | last // "") as $present
   | ($present | additions) as $added

@@ -49,6 +49,25 @@ async fn a_pod_that_stands_by_takes_over_when_the_holder_dies() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn a_holder_s_silence_does_not_count_while_nobody_can_write_the_journal() -> Result<()> {
+    let trial = Trial::start(&[COUNT, GATE]).await?;
+    let holder = trial.run(&["--takeover-after=1s"]).spawn().await?;
+    holder.wait_for_output("gate: waiting").await?;
+    let writes_journal = |request: &Request| request.is_bookkeeping() && request.method == Method::PUT;
+    let outage = trial.proxy.inject(Fault::webhook_down("configmaps.example.com", "guard").on(writes_journal).always());
+    let second = trial.run(&["--takeover-after=1s"]).spawn().await?;
+    let its_attempts = || outage.hits().into_iter().filter(|request| request.client == second.name);
+    // There is one for each half of the takeover time.
+    eventually("four attempts", || async { Ok((its_attempts().count() >= 4).then_some(())) }).await?;
+    assert!(its_attempts().all(|request| request.is_dry_run));
+    holder.signal_all(Signal::KILL);
+    outage.lift();
+    trial.open_gate().await?;
+    assert_eq!((second.wait().await?.code, trial.count().await?), (0, 1), "{}", second.stderr());
+    Ok(())
+}
+
 /// Each renewal of the holder's comes long after the other pod's own takeover time has run out.
 #[tokio::test]
 async fn an_impatient_pod_does_not_take_the_journal_from_a_patient_one() -> Result<()> {

@@ -123,6 +123,16 @@ async fn an_edit_must_give_the_same_object_exactly_once() -> Result<()> {
     Ok(())
 }
 
+#[tokio::test]
+async fn a_program_that_fails_says_whether_a_resume_will_run_it_again() -> Result<()> {
+    for is_safe in [true, false] {
+        let step = json!({"id": "program", "exec": {"command": ["false"], "rerunIsSafe": is_safe}});
+        let said = exits(1, Trial::start(&[&step.to_string()]).await?.run(&[])).await?.stderr;
+        assert_eq!(said.contains("it runs again only after `pawl retry program`"), !is_safe, "{said}");
+    }
+    Ok(())
+}
+
 /// A run that was killed while its program ran. Each start of the program adds a line to `starts`.
 async fn interrupted_program(rerun_is_safe: bool) -> Result<Trial> {
     let trial = Trial::start(&[]).await?;

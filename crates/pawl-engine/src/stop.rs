@@ -64,6 +64,12 @@ impl Stop {
         Self { details, ..self }
     }
 
+    /// Says that a resume alone will not repeat what has failed.
+    pub(crate) fn until_retried(mut self, step: &str) -> Self {
+        self.details.push(format!("it runs again only after `pawl retry {step}`"));
+        self
+    }
+
     /// Names the step, unless a step inside it, such as a repair, is named already.
     pub(crate) fn in_step(self, step: &impl ToString) -> Self {
         Self { step: self.step.or_else(|| Some(step.to_string())), ..self }

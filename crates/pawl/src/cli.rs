@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use clap::builder::{Resettable, StyledStr};
 use clap::error::ContextValue;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use pawl_engine::Reason;
@@ -115,14 +116,25 @@ fn long_version() -> &'static str {
     format!("{version}\ncommit {commit}\nwrites journal format {format}, and reads formats 1 to {format}").leak()
 }
 
+/// Makes the commands in a command's help, and in that of its options and subcommands, begin as pawl was started.
+fn retyped(command: clap::Command) -> clap::Command {
+    let retype = |text: Option<&StyledStr>| {
+        let in_examples =
+            |text: &StyledStr| text.to_string().replace("\n  pawl ", &format!("\n  {} ", own_name::typed()));
+        Resettable::from(text.map(|text| StyledStr::from(own_name::in_message(in_examples(text)))))
+    };
+    let (about, examples) = (retype(command.get_about()), retype(command.get_after_help()));
+    let retype_option = |option: clap::Arg| {
+        let help = retype(option.get_help());
+        option.help(help)
+    };
+    command.about(about).after_help(examples).mut_args(retype_option).mut_subcommands(retyped)
+}
+
 impl Cli {
     /// With usage lines and examples that can be typed as they stand.
     fn grammar() -> clap::Command {
-        let retyped = |command: clap::Command| match command.get_after_help().map(ToString::to_string) {
-            Some(examples) => command.after_help(examples.replace("\n  pawl ", &format!("\n  {} ", own_name::typed()))),
-            None => command,
-        };
-        retyped(Self::command().bin_name(own_name::typed())).mut_subcommands(retyped)
+        retyped(Self::command().bin_name(own_name::typed()))
     }
 
     /// Reads the command line, or prints the help or the complaint and gives the exit code.

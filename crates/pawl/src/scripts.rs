@@ -26,7 +26,8 @@ pub(crate) fn expand(arguments: Vec<OsString>) -> Result<Vec<OsString>, ExitCode
         (Some(NODE), mode) if MODES.contains(&mode) => (2, vec!["pawl", "run", mode, "--hold-from-start"]),
         (Some(NODE), mode) => {
             let modes = MODES.join(", ");
-            output::print_error(&Line::new(format!("error: unknown mode {mode:?}; give one of {PREPARE}, {modes}")));
+            let fault = if mode.is_empty() { "the mode is missing".into() } else { format!("unknown mode {mode:?}") };
+            output::print_error(&Line::new(format!("error: {fault}; give one of {PREPARE}, {modes}")));
             return Err(Reason::BadInput.exit_code().into());
         }
         _ => (0, Vec::new()),

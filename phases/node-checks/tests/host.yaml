@@ -33,6 +33,10 @@ cases:
     given: {sources: {modes: {/run/cos/passive_mode: "1"}}}
     expect: {checks: {active-boot: [blocked, "the node runs its fallback image: /run/cos/passive_mode exists"]}}
 
+  - name: so does one that runs its recovery system
+    given: {sources: {modes: {/run/cos/recovery_mode: "1"}}}
+    expect: {checks: {active-boot: [blocked, "the node runs its recovery system: /run/cos/recovery_mode exists"]}}
+
   - name: a state partition of 8 GiB that holds two images blocks, and says how much is missing
     given: {sources: {disk: {size: 8350298112, free: 3984588800}}}
     expect: {checks: {state-partition: [blocked, 600 MiB are missing, a new installation has 15 GiB]}}

@@ -39,6 +39,10 @@ cases:
       changes: {stop-vms/halt: not reached}
       waits: {vms-gone: holds, budgets-gone: holds}
 
+  - name: an Upgrade that does not exist is named as the cause
+    given: {inputs: {upgrade: gone}}
+    expect: {error: there is no Upgrade harvester-system/gone}
+
   # --- VMs that cannot move.
 
   - name: the plan names each VM to be stopped and why, and adds all but a paused one to the list

@@ -19,6 +19,8 @@ async fn a_finding_blocks_after_its_grace_and_lets_the_run_go_on_if_it_clears_wi
         &refused,
         &["waiting for", "node node-1 is not Ready", "nothing was changed", "--accept 'nodes-ready=node-1'"],
     );
+    let last_phase = refused.lines().rev().find_map(|line| line.split_once("INFO phase "));
+    assert_eq!(last_phase.unzip().1, Some("image-prep"), "nothing after preflight has begun: {refused}");
     cluster.assert_untouched().await?;
 
     let pod = cluster.pod("run harvester --until quiesce").spawn().await?;

@@ -84,10 +84,11 @@ async fn an_order_that_makes_no_sense_is_refused_and_not_stored() -> Result<()> 
         (&["skip", "gaet", "--reason", "typo"], "gate"),
         (&["skip", "gate"], "--reason"),
         (&["skip", "gate", "--reason", " "], "a reason has"),
-        (&["abort", "--run", "another"], "no unfinished run"),
+        (&["abort", "--run", "another"], "no unfinished run named another"),
     ] {
         assert_says(&exits(2, laptop(&trial, order)).await?.stderr, &[complaint]);
     }
+    assert_says(&exits(0, laptop(&trial, &["status", "--run", "another"])).await?.stdout, &["no run named another"]);
     assert_says(&exits(2, trial.run(&["--new"])).await?.stderr, &["abort it first"]);
     assert_eq!(Journal::of(&trial).await?.0, before);
     Ok(())
@@ -109,6 +110,7 @@ async fn abort_restores_newest_first_through_kills_and_only_a_new_run_follows_it
     }
     kills.lift();
     let said = exits(0, abort()).await?.stdout;
+    assert_says(&said, &["removed configmaps default/scaffold (scaffold)"]);
     assert_says(
         &said,
         &["restored configmaps default/app (raise)", "cannot undo the creation of configmaps default/made"],

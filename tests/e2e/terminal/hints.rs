@@ -42,6 +42,7 @@ async fn as_a_plugin_of_kubectl_it_prints_commands_that_say_so() -> Result<()> {
     assert_says(&said, &["kubectl pawl run ", "kubectl pawl skip gate"]);
     let help = exits(0, trial.pawl(["job", "--help"]).invoked_as("kubectl-pawl")).await?.stdout;
     assert_says(&help, &["Usage: kubectl pawl job", "  kubectl pawl job rancher"]);
+    assert!(help.contains("`kubectl") && !help.contains("`pawl "), "{help}");
     let said = exits(2, trial.pawl(["report", "--run", "none"]).invoked_as("kubectl-pawl")).await?.stderr;
     assert_says(&said, &["`kubectl pawl status`"]);
     Ok(())

@@ -105,8 +105,14 @@ impl Effect for ProgramRun<'_, '_, '_> {
             }
             Err(error) => (Fate::Void, format!("cannot run {target}: {error}")),
         };
-        let fate = if fate == Fate::Partial && self.failure_is_final { Fate::Spent } else { fate };
-        Ok(Err(Failure::stop(fate, Reason::Failed.because(cause))))
+        let stop = Reason::Failed.because(cause);
+        Ok(Err(match fate {
+            Fate::Partial if self.failure_is_final => Failure::stop(Fate::Spent, stop),
+            Fate::Partial if !self.exec.rerun_is_safe => {
+                Failure::stop(fate, stop.until_retried(&self.scope.retry.step))
+            }
+            _ => Failure::stop(fate, stop),
+        }))
     }
 
     async fn preview(&mut self, intent: CommandLine, is_evident: &bool) -> Result<Vec<Planned>> {

@@ -163,6 +163,7 @@ pub(crate) fn remarks(journal: &Journal) -> Vec<String> {
                     left.push(format!("left what someone else has changed in {about}: {}", written.fields.join(", ")));
                 }
                 match undo.verb {
+                    Some(Verb::Delete) => restored.push(format!("removed {about}")),
                     Some(_) => restored.push(format!("restored {about}")),
                     None if written.fields.is_empty() => {
                         restored.push(format!("found pawl's change already gone from {about}"))
@@ -173,8 +174,11 @@ pub(crate) fn remarks(journal: &Journal) -> Vec<String> {
             // A later write that stays has taken its place, or this is a preview.
             (true, None, _) => {}
             (false, _, None) if written.doubtful => {
-                let step = journal.step_of(key);
-                left.push(format!("cannot undo a write to {} that may have been stored ({step})", written.target));
+                let (target, step) = (&written.target, journal.step_of(key));
+                left.push(match target.resource.as_str() {
+                    Address::PROGRAM => format!("cannot undo what {target} may have done ({step})"),
+                    _ => format!("cannot undo a write to {target} that may have been stored ({step})"),
+                });
             }
             (false, _, None) => {}
             (false, _, Some(Verb::Create)) => lasting.push(format!("cannot undo the creation of {about}")),

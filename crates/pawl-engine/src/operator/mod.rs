@@ -110,7 +110,10 @@ impl<'a> Operator<'a> {
                 self.connection.journal.replace(Some(run.journal.clone()));
                 Ok(map.clone())
             }
-            [] => Err(Reason::BadInput.because("there is no unfinished run")),
+            [] => Err(Reason::BadInput.because(match &self.run {
+                Some(name) => format!("there is no unfinished run named {name}; `pawl status` lists all runs"),
+                None => "there is no unfinished run".into(),
+            })),
             _ => {
                 let names = runs
                     .iter()

@@ -39,7 +39,6 @@ pub(super) async fn pass(
     let phases: Vec<&[Phase]> = sources.pipeline.phases.chunk_by(|a, b| *a.phase == *b.phase).collect();
     'phases: for (index, files) in phases.iter().enumerate() {
         let name = &*files[0].phase;
-        sources.connection.reporter.emit(Event::Phase { phase: name.into() });
         for (position, file) in files.iter().enumerate() {
             if !file.preflight && std::mem::take(&mut in_preflight) {
                 walker.pass_gate(&mut view).await?;
@@ -47,6 +46,10 @@ pub(super) async fn pass(
                     break 'phases;
                 }
                 note_versions(&mut Scope::of_pipeline(sources, &mut view, "versions"), mode).await;
+            }
+            // After the gate, so that a run which is refused there does not seem to have begun its next phase.
+            if position == 0 {
+                sources.connection.reporter.emit(Event::Phase { phase: name.into() });
             }
             if position == 0 && is_paused_before(ledger, name) {
                 let scope = Scope::of_pipeline(sources, &mut view, name);

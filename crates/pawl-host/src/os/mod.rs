@@ -31,8 +31,9 @@ use self::partition::{ACTIVE, PASSIVE, Partition, TRANSITION};
 use crate::Host;
 use crate::program::Mount;
 
-/// Elemental makes one of these at boot, unless it has booted the active image.
-const FALLBACK_MARKS: [&str; 2] = ["/run/cos/passive_mode", "/run/cos/recovery_mode"];
+/// Elemental makes one of these at boot, unless it has booted the active image. Each comes with what the node then runs.
+const MARKS_OF_OTHER_BOOTS: [(&str, &str); 2] =
+    [("/run/cos/passive_mode", "fallback image"), ("/run/cos/recovery_mode", "recovery system")];
 /// On the host. It holds the mounts, and what elemental needs in its chroot.
 const SCRATCH: &str = "/tmp/pawl-os";
 const LOCK: &str = "/run/pawl-os.lock";
@@ -99,10 +100,10 @@ impl Swap {
         if running == self.system {
             return Ok(Standing::Upgraded);
         }
-        for mark in FALLBACK_MARKS {
+        for (mark, booted) in MARKS_OF_OTHER_BOOTS {
             ensure!(
                 !self.host.has(mark)?,
-                "the node runs its fallback image, {running} ({mark} exists), and an upgrade would overwrite it. \
+                "the node runs its {booted}, {running} ({mark} exists), and an upgrade would overwrite the fallback. \
                  Repair {}/{ACTIVE}, such as with a copy of {PASSIVE} labelled COS_ACTIVE, and reboot",
                 self.state
             );

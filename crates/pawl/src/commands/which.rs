@@ -9,7 +9,7 @@ use crate::context::Context;
 pub(crate) struct Which {
     /// A journal's name, a pipeline or a subject. Needed only if there are several runs
     #[arg(long, value_name = "NAME")]
-    run: Option<String>,
+    pub(super) run: Option<String>,
     /// Look only in this namespace. Needed only without the right to list ConfigMaps everywhere
     #[arg(long, short, value_name = "NAME")]
     namespace: Option<String>,

@@ -22,7 +22,7 @@ pub(crate) fn lines(run: &RunStatus, all: bool) -> Vec<Line> {
     ];
     let mut lines = Vec::from(heading.map(Line::from));
     for steps in run.steps.chunk_by(|a, b| a.phase == b.phase) {
-        lines.extend(phase(steps, all));
+        lines.extend(phase(steps, all, run.holder.is_some()));
     }
     let waiting = run.diagnosis.iter().flat_map(|now| [vec![format!("{}: {now}", now.step)], now.details()].concat());
     let sections = [
@@ -43,12 +43,13 @@ pub(crate) fn lines(run: &RunStatus, all: bool) -> Vec<Line> {
     lines
 }
 
-fn phase(steps: &[StepStatus], all: bool) -> Vec<Line> {
+fn phase(steps: &[StepStatus], all: bool, has_holder: bool) -> Vec<Line> {
     let state = phase_state(steps);
-    let mut lines = vec![row(2, &steps[0].phase, state, steps.iter().map(|step| step.seconds).sum())];
+    let shown = |state| if state == StepState::Running && !has_holder { "stopped".into() } else { word(&state) };
+    let mut lines = vec![row(2, &steps[0].phase, &shown(state), total_seconds(steps))];
     let is_listed = |step: &&StepStatus| all || state == StepState::Running || step.state == StepState::Skipped;
     for step in steps.iter().filter(is_listed) {
-        lines.push(row(4, &step.step, step.state, step.seconds));
+        lines.push(row(4, &step.step, &shown(step.state), step.seconds));
         if let Some(note) = step.note.as_ref().filter(|_| step.state == StepState::Skipped) {
             lines.extend(stop::readable(&Line::new(note.trim_end()).indented(6)));
         }
@@ -70,8 +71,54 @@ fn phase_state(steps: &[StepStatus]) -> StepState {
     }
 }
 
-fn row(indent: usize, name: &str, state: StepState, time: f64) -> Line {
+/// The time of a group, a loop or a wait includes that of the steps inside it, which follow it. While it is running,
+/// only they have a time.
+fn total_seconds(mut steps: &[StepStatus]) -> f64 {
+    let mut total = 0.0;
+    while let [outer, rest @ ..] = steps {
+        let is_inside =
+            |step: &&StepStatus| step.step.strip_prefix(&outer.step).is_some_and(|tail| tail.starts_with(['/', '[']));
+        let (inside, after) = rest.split_at(rest.iter().take_while(is_inside).count());
+        total += outer.seconds.max(total_seconds(inside));
+        steps = after;
+    }
+    total
+}
+
+fn row(indent: usize, name: &str, state: &str, time: f64) -> Line {
     let time = if time > 0.0 { seconds(time) } else { String::new() };
     let name = Line::new(name).indented(indent);
-    format!("{name:<56} {:<8} {time:>8}", word(&state)).trim_end().into()
+    format!("{name:<56} {state:<8} {time:>8}").trim_end().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn steps(state: StepState, times: &[(&str, f64)]) -> Vec<StepStatus> {
+        let step = |&(step, seconds): &(&str, _)| StepStatus {
+            phase: "nodes".into(),
+            step: step.into(),
+            state,
+            seconds,
+            note: None,
+        };
+        times.iter().map(step).collect()
+    }
+
+    #[test]
+    fn time_inside_a_group_counts_once() {
+        let ended = [("each[a]", 4.0), ("each[a]/drain", 1.0), ("each[a]/wait", 2.0), ("each[a]/wait/repair", 1.0)];
+        let running = [("each[ab]", 0.0), ("each[ab]/drain", 8.0), ("each-again", 16.0)];
+        assert_eq!(total_seconds(&steps(StepState::Done, &[&ended[..], &running].concat())), 28.0);
+    }
+
+    #[test]
+    fn a_step_is_running_only_while_the_run_has_a_holder() {
+        let begun = steps(StepState::Running, &[("drain", 0.0)]);
+        for (has_holder, state) in [(true, "running"), (false, "stopped")] {
+            let rows: Vec<_> = phase(&begun, false, has_holder).iter().map(Line::to_string).collect();
+            assert!(rows.len() == 2 && rows.iter().all(|row| row.ends_with(state)), "{rows:?}");
+        }
+    }
 }

@@ -46,7 +46,7 @@ impl Advice {
             ],
             (Reason::Refused, Some(check)) if let Some(again) = next.again() => past_a_check(check, again, next),
             (Reason::InDoubt, Some(step)) => vec![
-                ("look at the object. To keep it as it is:", skip(step)),
+                ("look at what the step has changed. To keep that as it is:", skip(step)),
                 ("or, to make the change afresh:", order(&["retry", step])),
             ],
             (Reason::Unfit, Some(step)) => {

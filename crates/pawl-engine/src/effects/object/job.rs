@@ -49,9 +49,8 @@ impl<'s, 'a, 'v> JobRun<'s, 'a, 'v> {
         Ok(Self { scope, create, soft_limit: Duration::ZERO, failure_is_final: false, into: None })
     }
 
-    fn until_retried(&self, mut stop: Stop) -> Stop {
-        stop.details.push(format!("it runs again only after `pawl retry {}`", self.scope.retry.step));
-        stop
+    fn until_retried(&self, stop: Stop) -> Stop {
+        stop.until_retried(&self.scope.retry.step)
     }
 
     async fn follow(&mut self, intent: &ObjectIntent) -> Result<Answer<ObjectIntent>> {

@@ -88,7 +88,10 @@ impl Board<'_> {
             output::clear_screen();
         }
         if runs.is_empty() {
-            return output::print("There is no run.");
+            return output::print(match &self.arguments.which.run {
+                Some(name) => format!("There is no run named {name}. Without --run, all are listed."),
+                None => "There is no run.".into(),
+            });
         }
         let explanations = self.explanations.iter().map(Explanation::lines);
         let texts: Vec<_> = runs.iter().map(|run| self.lines(run)).chain(explanations).collect();
