@@ -1,4 +1,4 @@
-//! What a node's Jobs cost, in a cluster with many VMs and with an OS image of a real one's size.
+//! What a node's Jobs cost in a cluster with many VMs, and how that depends on the size of the OS image.
 
 use std::fs::OpenOptions;
 use std::io::Write;
@@ -13,12 +13,20 @@ use super::{Stage, ends_with, on_a_node};
 use crate::fixture::noise;
 
 const VMS: usize = 2000;
-/// A released image has about this many MiB.
-const IMAGE_MIB: usize = 600;
 
 #[test]
 #[ignore = "a benchmark"]
-fn jobs_of_a_node() -> Result<()> {
+fn jobs_of_a_node_with_an_image_of_600_mib() -> Result<()> {
+    jobs_of_a_node(600)
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn jobs_of_a_node_with_an_image_of_2400_mib() -> Result<()> {
+    jobs_of_a_node(2400)
+}
+
+fn jobs_of_a_node(image_mib: usize) -> Result<()> {
     on_a_node(3, async |stage| {
         stream::iter(0..VMS)
             .map(|number| add_vm_elsewhere(stage, number))
@@ -29,9 +37,9 @@ fn jobs_of_a_node() -> Result<()> {
         let mut image =
             OpenOptions::new().append(true).open(stage.sandbox.repository.folder.join("rootfs.squashfs"))?;
         let padding = noise(0, 1 << 20);
-        (0..IMAGE_MIB).try_for_each(|_| image.write_all(&padding))?;
+        (0..image_mib).try_for_each(|_| image.write_all(&padding))?;
 
-        println!("{VMS} VMs and volumes, and an image of {IMAGE_MIB} MiB. Targets: under 1 s and 40 MiB");
+        println!("{VMS} VMs and volumes, and an image of {image_mib} MiB. Targets: under 1 s and 40 MiB");
         measure(stage, "pre-drain").await?;
         stage.upgrade_rke2().await?;
         measure(stage, "post-drain").await
