@@ -18,6 +18,7 @@ pub enum Tool {
     KubeControllerManager,
     KubeScheduler,
     Kubelet,
+    Kubectl,
     Helm3,
     Helm4,
 }
@@ -40,6 +41,10 @@ const NODE: Package = Package {
     file: "kubernetes-node-1.34.3-h6950dcc_0.conda",
     sha256: "d1f62e267993e810823d9feecd9937b0295115d285a703e345630a9df4131c16",
 };
+const CLIENT: Package = Package {
+    file: "kubernetes-client-1.34.3-h6950dcc_0.conda",
+    sha256: "1d64241b9bc5bd6513094543b98e19ce80918b9df392cee6e001aebaafadcc8e",
+};
 const HELM_3: Package = Package {
     file: "kubernetes-helm-3.19.0-h519d9b9_0.conda",
     sha256: "fe3c66055645592d83f85603ad03392cb1df5fa205786f6b3dd5e8548009a899",
@@ -57,6 +62,7 @@ impl Tool {
             Self::KubeControllerManager => ("kube-controller-manager", SERVER),
             Self::KubeScheduler => ("kube-scheduler", SERVER),
             Self::Kubelet => ("kubelet", NODE),
+            Self::Kubectl => ("kubectl", CLIENT),
             Self::Helm3 => ("helm", HELM_3),
             Self::Helm4 => ("helm", HELM_4),
         }
