@@ -65,7 +65,7 @@ impl Bundle {
     pub async fn open(repository: &Repository) -> Result<Self, Error> {
         let invalid = |cause: String| Error::invalid(repository.join(METADATA), cause);
         let text = repository.read(METADATA).await?;
-        let Metadata { images } = yaml::parse(&text).map_err(|error| invalid(error.to_string()))?;
+        let Metadata { images } = yaml::authored(&text).map_err(|error| invalid(error.to_string()))?;
         let mut members = Vec::new();
         for (group, entries) in
             [(Group::Common, images.common), (Group::Rke2, images.rke2), (Group::Agent, images.agent)]

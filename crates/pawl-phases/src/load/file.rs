@@ -150,7 +150,7 @@ impl File {
     fn parse_past_faults<T: DeserializeOwned>(&self, problems: &mut Vec<Problem>) -> Option<T> {
         let mut lines: Vec<String> = self.text.split('\n').map(str::to_owned).collect();
         for _ in 0..MAX_PROBLEMS_IN_A_FILE {
-            let error = match yaml::parse(&lines.join("\n")) {
+            let error = match yaml::authored(&lines.join("\n")) {
                 Ok(parsed) => return Some(parsed),
                 Err(error) => error,
             };
@@ -184,7 +184,7 @@ fn cut_step(lines: &mut [String], line: usize) -> Option<()> {
     struct Outline {
         steps: Vec<Spanned<IgnoredAny>>,
     }
-    let outline: Outline = yaml::parse(&lines.join("\n")).ok()?;
+    let outline: Outline = yaml::authored(&lines.join("\n")).ok()?;
     let start = outline.steps.iter().map(|step| step.referenced.line() as usize).rfind(|start| *start <= line)? - 1;
     let indent = |text: &str| text.find(|c| c != ' ').unwrap_or(usize::MAX);
     let length = 1 + lines[start + 1..].iter().take_while(|text| indent(text) > indent(&lines[start])).count();

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde_saphyr::budget::BudgetBreach;
+use serde_saphyr::granit_parser::{ErrorKind, ScanError};
 use serde_saphyr::{Error, MessageFormatter, UserMessageFormatter};
 
 use super::{MAX_DEPTH, MAX_NODES};
@@ -31,7 +32,7 @@ impl MessageFormatter for Plain {
 fn limit_passed(breach: &BudgetBreach) -> String {
     let defaults = serde_saphyr::Budget::default();
     match breach {
-        BudgetBreach::Depth { .. } => format!("nested deeper than the limit of {MAX_DEPTH} levels"),
+        BudgetBreach::Depth { .. } => too_deep(),
         BudgetBreach::Nodes { .. } | BudgetBreach::Events { .. } => too_many_nodes(),
         BudgetBreach::Documents { .. } => format!("more documents than the limit of {}", defaults.max_documents),
         BudgetBreach::SequenceUnbalanced => "a list or a map is not closed".into(),
@@ -39,6 +40,17 @@ fn limit_passed(breach: &BudgetBreach) -> String {
     }
 }
 
-fn too_many_nodes() -> String {
+pub(super) fn of_syntax(error: &ScanError) -> String {
+    match error.kind() {
+        ErrorKind::RecursionLimitExceeded => too_deep(),
+        _ => error.info(),
+    }
+}
+
+pub(super) fn too_deep() -> String {
+    format!("nested deeper than the limit of {MAX_DEPTH} levels")
+}
+
+pub(super) fn too_many_nodes() -> String {
     format!("more nodes than the limit of {MAX_NODES}, with aliases expanded")
 }
