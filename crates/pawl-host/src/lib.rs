@@ -2,11 +2,13 @@
 //!
 //! Everything here blocks, prints nothing, and knows of no journal. What has been done is read from the host itself.
 
+mod draft;
 mod files;
 mod os;
 mod program;
 mod reboot;
 
+pub use draft::{Draft, Drafted, Unforeseen};
 pub use files::{Disk, Host};
 pub use os::{Failure, Standing, Swap};
 pub use reboot::Container;

@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, sleep, timeout},
 };
 
-use crate::{Error, Repository};
+use crate::{Error, Repository, version::Version};
 
 /// A connection that is silent for this long is replaced.
 const SILENCE: Duration = Duration::from_secs(30);
@@ -42,6 +42,11 @@ pub(crate) struct Download<'a> {
     pub(crate) patience: Duration,
     /// Whether to retry before the first byte too, when giving up would lose nothing.
     pub(crate) insists: bool,
+    /// That of the bytes before `offset`. A connection that brings another version ends the download.
+    pub(crate) version: Option<Version>,
+    /// Whether the consumer checks the content against digests, and so would notice parts of two files by itself.
+    /// If not, a file that has no version must come over one connection.
+    pub(crate) is_verified: bool,
 }
 
 /// The blocking end of a download. Its reads fail once the download's future is gone.
@@ -77,7 +82,12 @@ impl Read for Incoming {
     }
 }
 
-impl Download<'_> {
+impl<'a> Download<'a> {
+    /// Of an archive, whose every part is checked against its digest.
+    pub(crate) fn of_archive(file: &'a Repository, patience: Duration) -> Self {
+        Self { file, offset: 0, patience, insists: true, version: None, is_verified: true }
+    }
+
     /// Runs `consume` on a blocking thread. Unless its error wraps an [`Error`], the file's content takes the blame.
     pub(crate) async fn feed<T: Send + 'static>(
         mut self,
@@ -90,6 +100,7 @@ impl Download<'_> {
         loop {
             match self.attempt(&sender, &mut total, &mut advanced, &mut observe).await {
                 Ok(()) => break,
+                Err(error @ Error::Changed { .. }) => return Err(error),
                 Err(error) if !self.insists && self.offset == 0 => return Err(error),
                 Err(error) if error.may_pass() && advanced.elapsed() < self.patience => observe(Step::Retrying(&error)),
                 Err(error) => return Err(error),
@@ -111,9 +122,10 @@ impl Download<'_> {
     ) -> Result<(), Error> {
         let silence = SILENCE.min(self.patience);
         let mut body = self.file.within(silence, self.file.open(self.offset)).await?;
-        if total.zip(body.total).is_some_and(|(before, now)| before != now) {
-            return Err(Error::invalid(self.file, "its size changed during the download"));
+        if total.zip(body.total).is_some_and(|(before, now)| before != now) || !self.belongs(body.version.as_ref()) {
+            return Err(Error::changed(self.file));
         }
+        self.version = body.version;
         *total = total.or(body.total);
         let mut position = body.start;
         loop {
@@ -128,12 +140,24 @@ impl Download<'_> {
                 self.offset = position;
             }
             let ended = chunk.is_none();
+            if let Some(total) = total.filter(|total| ended && position < *total && !self.file.is_on_disk()) {
+                let cause = format!("the answer ended after {position} of {total} bytes");
+                return Err(Error::Network { location: self.file.to_string(), cause });
+            }
             let sent = timeout(self.patience, sender.send(chunk)).await.map_err(|_| self.stalled())?;
             if ended || sent.is_err() {
                 return Ok(());
             }
             *advanced = Instant::now();
             observe(Step::Advanced(Progress { bytes: self.offset, total: *total }));
+        }
+    }
+
+    /// Whether the bytes of this version may follow those that have been read.
+    fn belongs(&self, version: Option<&Version>) -> bool {
+        match self.version.as_ref().zip(version) {
+            Some((known, now)) => known == now,
+            None => self.offset == 0 || self.is_verified,
         }
     }
 

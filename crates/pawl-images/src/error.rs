@@ -15,6 +15,9 @@ pub enum Error {
     /// A file was read, and is not what it should be.
     #[error("{location}: {cause}")]
     Invalid { location: String, cause: String },
+    /// What has been read of a file is not known to belong with the rest.
+    #[error("{location}: it has changed while it was read, or its server cannot tell")]
+    Changed { location: String },
     /// The bytes of an archive arrived, but whatever consumes them stopped.
     #[error("{location}: no progress for {patience:?} in storing it")]
     Stalled { location: String, patience: Duration },
@@ -33,7 +36,7 @@ impl Error {
     /// Whether trying again later could succeed. A 404 counts, because the repository may still be starting.
     pub fn may_pass(&self) -> bool {
         match self {
-            Self::Network { .. } | Self::Stalled { .. } => true,
+            Self::Network { .. } | Self::Changed { .. } | Self::Stalled { .. } => true,
             Self::Status { status, .. } => status.is_server_error() || matches!(status.as_u16(), 404 | 408 | 429),
             _ => false,
         }
@@ -41,6 +44,10 @@ impl Error {
 
     pub(crate) fn invalid(location: impl Display, cause: impl Display) -> Self {
         Self::Invalid { location: location.to_string(), cause: cause.to_string() }
+    }
+
+    pub(crate) fn changed(location: impl Display) -> Self {
+        Self::Changed { location: location.to_string() }
     }
 
     pub(crate) fn file(path: &Path) -> impl Fn(io::Error) -> Self + use<> {

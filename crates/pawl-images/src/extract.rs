@@ -45,7 +45,7 @@ impl Bundle {
                 progress(so_far);
             }
         };
-        Download { file: &archive.file.location, offset: 0, patience: PATIENCE, insists: false }
+        Download { insists: false, ..Download::of_archive(&archive.file.location, PATIENCE) }
             .feed(observe, move |incoming| {
                 fs::create_dir_all(&picker.into).map_err(Error::file(&picker.into))?;
                 let checked = archive::check(incoming, &mut (), |path, layer| picker.search(path, layer))?;

@@ -14,12 +14,13 @@ pub mod network;
 mod preload;
 mod repository;
 mod verify;
+mod version;
 
 pub use bundle::Bundle;
 pub use download::Progress;
 pub use error::Error;
 pub use event::Event;
 pub use needs::Missing;
-pub use preload::{Loaded, Preload};
+pub use preload::{Destination, Loaded, Preload};
 pub use repository::Repository;
 pub use verify::{Report, Verdict, verify};

@@ -3,6 +3,7 @@
 use std::{
     fmt,
     io::SeekFrom,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,13 +12,14 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use reqwest::{
     Method, Response, StatusCode, Url,
-    header::{CONTENT_LENGTH, RANGE},
+    header::{CONTENT_LENGTH, CONTENT_RANGE, RANGE},
 };
 use tokio::io::AsyncSeekExt;
 use tokio_util::io::ReaderStream;
 
 use crate::Error;
 use crate::network::{self, Proxies};
+use crate::version::Version;
 
 const TEXT_LIMIT: usize = 1 << 20;
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -39,6 +41,7 @@ pub(crate) struct Body {
     pub(crate) start: u64,
     /// The size of the whole file.
     pub(crate) total: Option<u64>,
+    pub(crate) version: Option<Version>,
     pub(crate) chunks: BoxStream<'static, Result<Bytes, Error>>,
 }
 
@@ -54,6 +57,19 @@ impl Repository {
     /// Whether it can be read without the network.
     pub fn is_on_disk(&self) -> bool {
         matches!(self.0, Place::Disk(_))
+    }
+
+    /// Whether it is a local file that other users may not read.
+    pub fn is_private(&self) -> bool {
+        matches!(&self.0, Place::Disk(path) if path.metadata().is_ok_and(|file| file.mode() & 0o004 == 0))
+    }
+
+    /// The whole location, with its query and its credentials.
+    pub(crate) fn in_full(&self) -> String {
+        match &self.0 {
+            Place::Web(url) => url.to_string(),
+            Place::Disk(path) => path.display().to_string(),
+        }
     }
 
     /// Reads a UTF-8 file of at most 1 MiB, in one attempt of at most 30 s. An empty `path` is the location itself.
@@ -93,20 +109,37 @@ impl Repository {
             Place::Disk(path) => return open_file(path, offset).await.map_err(Error::file(path)),
         };
         let response = self.request(Method::GET, url, offset).await?;
-        let start = if response.status() == StatusCode::PARTIAL_CONTENT { offset } else { 0 };
-        let total = response.content_length().map(|rest| start + rest);
+        let (start, total) = match response.status() {
+            StatusCode::PARTIAL_CONTENT => {
+                content_range(&response).unwrap_or((offset, response.content_length().map(|rest| offset + rest)))
+            }
+            _ => (0, response.content_length()),
+        };
+        if start > offset {
+            return Err(Error::invalid(self, format!("asked for byte {offset}, the server begins at {start}")));
+        }
+        let version = Version::of_response(response.headers());
         let file = self.clone();
-        Ok(Body { start, total, chunks: response.bytes_stream().map_err(move |error| file.network(error)).boxed() })
+        let chunks = response.bytes_stream().map_err(move |error| file.network(error)).boxed();
+        Ok(Body { start, total, version, chunks })
     }
 
     /// The size of the file at this location, if the server tells.
     pub(crate) async fn size(&self) -> Result<Option<u64>, Error> {
+        Ok(self.size_and_version().await?.0)
+    }
+
+    pub(crate) async fn size_and_version(&self) -> Result<(Option<u64>, Option<Version>), Error> {
         match &self.0 {
             Place::Web(url) => {
                 let response = self.within(DEADLINE, self.request(Method::HEAD, url, 0)).await?;
-                Ok(response.headers().get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok()))
+                let size = response.headers().get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
+                Ok((size, Version::of_response(response.headers())))
             }
-            Place::Disk(path) => Ok(Some(tokio::fs::metadata(path).await.map_err(Error::file(path))?.len())),
+            Place::Disk(path) => {
+                let file = tokio::fs::metadata(path).await.map_err(Error::file(path))?;
+                Ok((Some(file.len()), Version::of_file(&file)))
+            }
         }
     }
 
@@ -129,6 +162,7 @@ impl Repository {
         let response = request.send().await.map_err(|error| self.network(error))?;
         match response.status() {
             status if status.is_success() => Ok(response),
+            StatusCode::RANGE_NOT_SATISFIABLE if offset > 0 => Err(Error::changed(self)),
             status => Err(Error::Status { location: self.to_string(), status }),
         }
     }
@@ -143,13 +177,31 @@ impl Repository {
     }
 }
 
+/// The first byte and the size of the whole file, from `Content-Range: bytes FIRST-LAST/SIZE`.
+fn content_range(response: &Response) -> Option<(u64, Option<u64>)> {
+    let (range, size) =
+        response.headers().get(CONTENT_RANGE)?.to_str().ok()?.strip_prefix("bytes ")?.split_once('/')?;
+    Some((range.split_once('-')?.0.parse().ok()?, size.parse().ok()))
+}
+
 async fn open_file(path: &Path, start: u64) -> std::io::Result<Body> {
     let mut file = tokio::fs::File::open(path).await?;
-    let total = Some(file.metadata().await?.len());
+    let opened = file.metadata().await?;
     if start > 0 {
         file.seek(SeekFrom::Start(start)).await?;
     }
-    Ok(Body { start, total, chunks: ReaderStream::with_capacity(file, FILE_CHUNK).map_err(Error::file(path)).boxed() })
+    let version = Version::of_file(&opened);
+    let twin = file.try_clone().await?;
+    let location = path.display().to_string();
+    // A file that is written to while it is read ends in an error.
+    let last_look = futures::stream::once(async move {
+        let written = |file: &std::fs::Metadata| (file.len(), file.modified().ok());
+        let is_intact = !opened.is_file() || twin.metadata().await.is_ok_and(|now| written(&now) == written(&opened));
+        if is_intact { Ok(Bytes::new()) } else { Err(Error::changed(location)) }
+    });
+    let total = Some(file.metadata().await?.len());
+    let chunks = ReaderStream::with_capacity(file, FILE_CHUNK).map_err(Error::file(path)).chain(last_look).boxed();
+    Ok(Body { start, total, version, chunks })
 }
 
 impl fmt::Display for Repository {

@@ -56,7 +56,7 @@ pub async fn verify(repository: &Repository, mut listener: impl FnMut(Event) + S
     reporter.expect(sizes.iter().flatten().copied());
     for (archive, size) in bundle.archives.iter().zip(sizes) {
         reporter.start(&archive.file.name);
-        let download = Download { file: &archive.file.location, offset: 0, patience: PATIENCE, insists: true };
+        let download = Download::of_archive(&archive.file.location, PATIENCE);
         let check = |incoming| archive::check(incoming, &mut (), |_, _| Ok(()));
         let checked = match size {
             Ok(_) => download.feed(|step| reporter.step(step), check).await,

@@ -7,7 +7,7 @@ use pawl_phases::jq::Data;
 use pawl_phases::model::{self, Helm, IfDataLost, Template};
 use serde_json::Value;
 
-use super::{Scope, Vantage};
+use super::{Scope, Vantage, paths_of};
 use crate::cluster::Address;
 use crate::helm::{Chart, Complaint, HelmCli, ObjectChange, Release, Upgrade, compare};
 use crate::stop::{Reason, Result, Stop};
@@ -17,7 +17,8 @@ pub(crate) type Rehearsal = std::result::Result<Vec<ObjectChange>, Complaint>;
 
 /// The bundle's Helm is built for the nodes, so a preview takes the one on `PATH`.
 pub(crate) async fn helm_cli<'a>(scope: &mut Scope<'a, '_>, binary: Option<&'a Template>) -> Result<HelmCli<'a>> {
-    let binary = scope.maybe_text(binary.filter(|_| scope.sources.vantage == Vantage::Run)).await?;
+    let named = scope.maybe_text(binary.filter(|_| scope.sources.vantage == Vantage::Run)).await?;
+    let binary = binary.zip(named).map(|(template, name)| paths_of(scope, template).program(&name));
     Ok(HelmCli { connection: scope.connection(), binary: binary.unwrap_or_else(|| "helm".into()), limit: None })
 }
 
@@ -37,11 +38,12 @@ pub(crate) async fn release_address<'a>(
 }
 
 pub(crate) async fn chart<'a>(scope: &mut Scope<'a, '_>, chart: &'a model::Chart) -> Result<Chart> {
-    let key = (scope.text(&chart.reference).await?, scope.maybe_text(chart.version.as_ref()).await?);
+    let mut key = (scope.text(&chart.reference).await?, scope.maybe_text(chart.version.as_ref()).await?);
     let cluster = &scope.connection().cluster;
     if let Some(metadata) = cluster.stand_ins().and_then(|stand_ins| stand_ins.charts.get(&key.0)) {
         return Ok(Chart { reference: key.0, metadata: metadata.clone() });
     }
+    key.0 = paths_of(scope, &chart.reference).chart(&key.0).map_err(|why| scope.bad(why))?;
     if cluster.files().is_some() && !std::path::Path::new(&key.0).exists() {
         return Err(Reason::Unknown.because("it needs the chart as a file or a folder"));
     }

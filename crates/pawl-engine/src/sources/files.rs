@@ -10,7 +10,7 @@ use pawl_phases::yaml;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use super::{Scope, Vantage};
+use super::{Scope, Vantage, location, paths_of};
 use crate::event::{Event, Progress};
 use crate::retry::RetryPolicy;
 use crate::stop::{Reason, Result, Stop};
@@ -35,8 +35,12 @@ pub(super) async fn yaml_file<'a>(scope: &mut Scope<'a, '_>, source: &'a Source,
     if let Some(stop) = out_of_reach(scope, source) {
         return Err(stop);
     }
-    let (path, base) = (scope.text(path).await?, scope.maybe_text(source.repository.as_ref()).await?);
-    let (repository, path) = base.map_or((Repository::new(&path), ""), |base| (Repository::new(&base), &path));
+    let text = scope.text(path).await?;
+    let base = scope.maybe_text(source.repository.as_ref()).await?;
+    let (repository, path) = match source.repository.as_ref().zip(base) {
+        Some((template, base)) => (Repository::new(&paths_of(scope, template).locate(&base)), text.as_str()),
+        None => (Repository::new(&paths_of(scope, path).locate(&text)), ""),
+    };
     let retry = scope.retry.at_most(if defaulted_input(scope, source).is_some() { Duration::MAX } else { GIVEN_FILE });
     let text = fetch(scope, &retry, &repository, async || repository.read(path).await).await?;
     yaml::verbatim(&text).map_err(|error| scope.bad(format!("{repository}/{path}: {error}")))
@@ -47,7 +51,7 @@ pub(super) async fn manifests<'a>(
     source: &'a Source,
     path: &'a Template,
 ) -> Result<Vec<Value>> {
-    let path = PathBuf::from(scope.text(path).await?);
+    let path = PathBuf::from(location(scope, path).await?);
     // An optional folder may be missing, but not the place in which it would be.
     if source.optional && !path.exists() && path.parent().is_some_and(Path::exists) {
         return Ok(Vec::new());
@@ -70,7 +74,7 @@ pub(super) async fn listing<'a>(
     source: &'a Source,
     folder: &'a Template,
 ) -> Result<Vec<String>> {
-    let listed = pawl_phases::files::list(Path::new(&scope.text(folder).await?), source.optional);
+    let listed = pawl_phases::files::list(Path::new(&location(scope, folder).await?), source.optional);
     listed.map_err(|error| out_of_reach(scope, source).unwrap_or_else(|| scope.bad(error)))
 }
 
@@ -93,7 +97,7 @@ fn objects_at(path: &Path) -> anyhow::Result<Vec<Value>> {
 
 pub(super) async fn missing_images<'a>(scope: &mut Scope<'a, '_>, query: &'a ImageQuery) -> Result<Value> {
     let release = scope.render(&query.release).await?;
-    let repository = Repository::new(&scope.text(&query.repository).await?);
+    let repository = Repository::new(&location(scope, &query.repository).await?);
     let also = match &query.also {
         Some(also) => scope.texts(also).await?,
         None => Vec::new(),
@@ -121,7 +125,7 @@ pub(crate) async fn extract<'a>(scope: &mut Scope<'a, '_>, extract: &'a Extract)
 
 async fn fill<'a>(scope: &mut Scope<'a, '_>, extract: &'a Extract, folder: &Path) -> Result<()> {
     let (image, files) = (scope.text(&extract.image).await?, scope.texts(&extract.files).await?);
-    let repository = Repository::new(&scope.text(&extract.repository).await?);
+    let repository = Repository::new(&location(scope, &extract.repository).await?);
     let (report, mut reports) = watch::channel(Progress::Bytes { done: 0, total: None });
     let attempt = async || {
         let report = report.clone();

@@ -1,11 +1,11 @@
 //! The sources that come from a node's host.
 
-use pawl_host::Host;
+use pawl_host::{Host, Unforeseen};
 use pawl_phases::model::Template;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Scope, Vantage};
+use super::{Scope, Vantage, paths};
 use crate::stop::{Reason, Result, Stop};
 
 /// The pipeline's host. A preview goes on without one whose place was left to its default, since that is in a pod.
@@ -14,7 +14,8 @@ pub(crate) fn host(scope: &Scope) -> Result<Host> {
     let input = sources.pipeline.definition.host.as_deref();
     let input = input.ok_or_else(|| scope.bad("this needs a host: name its input under `host` in pipeline.yaml"))?;
     let root = sources.inputs.values[input].as_str().unwrap_or_default();
-    Host::at(root).map_err(|error| {
+    let root = if root.is_empty() { root.into() } else { paths::of_inputs(scope, |name| name == input).locate(root) };
+    Host::at(root).map(|host| host.with_draft(&sources.draft)).map_err(|error| {
         let cause = format!("{error}: mount it there, or give its folder with --set {input}=…");
         let is_out_of_reach = sources.vantage == Vantage::Preview && !sources.inputs.given.contains(input);
         if is_out_of_reach { Reason::Unknown.because(cause) } else { scope.bad(cause) }
@@ -23,7 +24,10 @@ pub(crate) fn host(scope: &Scope) -> Result<Host> {
 
 /// Whatever goes wrong on a host can be mended there, so it fails the step.
 pub(crate) fn on_the_host(error: anyhow::Error) -> Stop {
-    Reason::Failed.because(format!("{error:#}"))
+    match error.downcast_ref::<Unforeseen>() {
+        Some(unforeseen) => Reason::Unknown.because(unforeseen),
+        None => Reason::Failed.because(format!("{error:#}")),
+    }
 }
 
 pub(super) async fn look<'a, T: Serialize>(

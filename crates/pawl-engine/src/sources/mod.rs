@@ -8,6 +8,7 @@ mod frame;
 mod host;
 mod inputs;
 pub(crate) mod objects;
+mod paths;
 mod peers;
 mod scope;
 
@@ -15,6 +16,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::time::Duration;
 
+use pawl_host::Draft;
 use pawl_phases::Pipeline;
 use pawl_phases::jq::Data;
 use tempfile::TempDir;
@@ -25,6 +27,7 @@ pub(crate) use self::files::extract;
 pub(crate) use self::frame::{Declared, Frame};
 pub(crate) use self::host::{host, on_the_host};
 pub use self::inputs::Inputs;
+pub(crate) use self::paths::{location, paths_of};
 pub(crate) use self::scope::Scope;
 use crate::connection::Connection;
 use crate::helm::Chart;
@@ -60,6 +63,8 @@ pub(crate) struct Sources<'a> {
     kept: KeepMemo,
     /// In a plan: why a variable has no value yet.
     unknown: RefCell<HashMap<StepPath, String>>,
+    /// In a plan: what earlier steps would have done to the host's files.
+    draft: Draft,
 }
 
 impl<'a> Sources<'a> {
@@ -90,6 +95,7 @@ impl<'a> Sources<'a> {
             converted,
             kept,
             unknown,
+            draft: Draft::default(),
         }
     }
 

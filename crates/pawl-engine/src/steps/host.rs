@@ -1,33 +1,44 @@
 //! The steps that change a node's host: `hostFile` and `osImage`.
 
-use pawl_host::Swap;
+use pawl_host::{Drafted, Host, Swap};
 use pawl_images::Repository;
 use pawl_phases::model::{FileChange, HostFile, OsImage};
 
 use super::context::StepContext;
 use crate::cluster::Address;
 use crate::effects::{FileCopy, FileEdit, FileRemoval, OsSwap};
-use crate::sources::host;
-use crate::stop::Result;
+use crate::sources::{host, location, on_the_host};
+use crate::stop::{Reason, Result};
 
 pub(super) async fn file<'a>(context: &mut StepContext<'a, '_>, file: &'a HostFile) -> Result<()> {
     let path = context.scope.text(&file.path).await?;
     let target = context.aim(Address::new(Address::HOST, None, &path));
-    let (host, driver) = (host(&context.scope)?, context.mode.driver);
+    let host = host(&context.scope)?;
+    let changed = change(context, file, host.clone(), target).await;
+    if let Some(stop) = changed.as_ref().err().filter(|stop| stop.reason == Reason::Unknown) {
+        host.pretend(&path, Drafted::Unknown(stop.cause.clone())).map_err(on_the_host)?;
+    }
+    changed
+}
+
+async fn change<'a>(context: &mut StepContext<'a, '_>, file: &'a HostFile, host: Host, target: Address) -> Result<()> {
+    let driver = context.mode.driver;
     match file.change() {
         FileChange::Edit(jq) => {
             let jq = context.scope.bind(jq).await?;
-            let mut edit = FileEdit { host, target, jq, sensitive: context.is_sensitive() };
+            let mut edit = FileEdit::new(host, target, jq, context.is_sensitive());
             driver.make(&context.operation("edit"), &mut edit).await
         }
         FileChange::Remove => driver.make(&context.operation("remove"), &mut FileRemoval { host, target }).await,
         FileChange::Copy(original) => {
+            let original = Repository::new(&location(&mut context.scope, original).await?);
             let mut copy = FileCopy {
                 host,
                 target,
-                original: Repository::new(&context.scope.text(original).await?),
+                original,
                 disk_limit: file.disk_limit.unwrap_or(100),
                 executable: file.executable == Some(true),
+                sensitive: context.is_sensitive(),
                 retry: context.scope.retry.clone(),
             };
             driver.make(&context.operation("copy"), &mut copy).await
@@ -45,7 +56,7 @@ pub(super) async fn os_image<'a>(context: &mut StepContext<'a, '_>, image: &'a O
         state: scope.text(&image.state).await?,
         receipt: scope.text(&image.receipt).await?,
         log: scope.text(&image.log).await?,
-        elemental: scope.text(&image.elemental).await?.into(),
+        elemental: location(scope, &image.elemental).await?.into(),
         configuration: scope.render(&image.configuration).await?,
     };
     let mut effect = OsSwap { swap, target, retry: scope.retry.clone() };

@@ -19,6 +19,7 @@ use std::{path::PathBuf, time::Duration};
 use serde::Serialize;
 use tokio::time::{Instant, sleep};
 
+pub use self::copy::Destination;
 use self::{
     ctr::Ctr,
     space::{Demand, shortage},

@@ -1,8 +1,9 @@
 //! A copy in the making. It has a name that nothing else reads, and a later run carries on with it.
 
 use std::{
-    fs::{self, File, OpenOptions},
+    fs::{self, File, OpenOptions, Permissions},
     io::{self, Read, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
@@ -25,12 +26,23 @@ impl Partial {
 
     /// Opens it, holding its first `kept` bytes.
     pub(super) fn open(destination: &Path, kept: u64) -> Result<Self, Error> {
+        Self::open_as(destination, kept, 0o666)
+    }
+
+    /// Like [`Self::open`], but it has this mode before it gets a byte.
+    pub(super) fn open_with_mode(destination: &Path, kept: u64, mode: u32) -> Result<Self, Error> {
+        let partial = Self::open_as(destination, kept, mode)?;
+        partial.file.set_permissions(Permissions::from_mode(mode)).map_err(Error::file(&partial.path))?;
+        Ok(partial)
+    }
+
+    fn open_as(destination: &Path, kept: u64, mode: u32) -> Result<Self, Error> {
         let path = path_for(destination);
         if let Some(folder) = path.parent() {
             fs::create_dir_all(folder).map_err(Error::file(folder))?;
         }
         let failed = Error::file(&path);
-        let file = OpenOptions::new().read(true).append(true).create(true).open(&path).map_err(&failed)?;
+        let file = OpenOptions::new().read(true).append(true).create(true).mode(mode).open(&path).map_err(&failed)?;
         file.try_lock().map_err(|error| failed(io::Error::other(format!("another preload is writing it: {error}"))))?;
         file.set_len(kept).map_err(&failed)?;
         Ok(Self { file, path, destination: destination.to_owned() })
@@ -40,6 +52,11 @@ impl Partial {
     pub(super) fn commit(&self) -> Result<(), Error> {
         self.file.sync_all().map_err(Error::file(&self.path))?;
         fs::rename(&self.path, &self.destination).map_err(Error::file(&self.destination))
+    }
+
+    /// Makes its present length outlast a loss of power.
+    pub(super) fn sync(&self) -> Result<(), Error> {
+        self.file.sync_all().map_err(Error::file(&self.path))
     }
 
     pub(super) fn discard(&self) -> Result<(), Error> {

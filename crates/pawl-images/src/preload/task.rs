@@ -49,6 +49,10 @@ impl Task<'_> {
                 reporter.warn(format!("{error}; starting again without the part that an earlier run left"));
                 self.attempt(0, ctr, patience, reporter).await
             }
+            Err(error @ Error::Changed { .. }) => {
+                reporter.warn(format!("{error}; starting again"));
+                self.attempt(0, ctr, patience, reporter).await
+            }
             outcome => outcome,
         }
     }
@@ -73,9 +77,11 @@ impl Task<'_> {
             }
             None => pass_on(&archive, incoming, forward),
         };
-        let download = Download { file: &self.archive.file.location, offset: kept, patience, insists: true };
+        let download = Download { offset: kept, ..Download::of_archive(&self.archive.file.location, patience) };
         let fed = download.feed(|step| reporter.step(step), consume).await;
-        if let (Err(Error::Invalid { .. } | Error::File { .. }), Some(partial)) = (&fed, partial) {
+        if let (Err(Error::Invalid { .. } | Error::Changed { .. } | Error::File { .. }), Some(partial)) =
+            (&fed, partial)
+        {
             partial.discard()?;
         }
         let Some((call, store)) = call.zip(store) else { return fed };

@@ -4,6 +4,7 @@ mod copies;
 mod extract;
 mod fixture;
 mod lists;
+mod originals;
 mod verify;
 
 use pawl_images::Repository;

@@ -8,7 +8,7 @@ mod splice;
 mod warnings;
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use self::check::Checker;
@@ -24,6 +24,8 @@ pub struct Pipeline {
     pub phases: Vec<Phase>,
     /// Takes `{resource, object}` and gives `{complaints, next}`: see `phases/causes.jq`.
     pub causes: Expr,
+    /// The folder that it was loaded from, as an absolute path. A shipped pipeline has none.
+    pub folder: Option<PathBuf>,
     /// The path and text of each file that came from the user's folder. A shipped pipeline has none.
     pub own_files: Vec<(String, String)>,
     /// What does not keep it from running, but is probably a mistake.
@@ -99,7 +101,11 @@ impl Pipeline {
             }
         }
         let own_files = own.into_iter().map(|file| (file.path, file.text)).collect();
-        Some(Self { definition, phases, causes, own_files, warnings: without_repeats(found) })
+        let folder = match folder {
+            Folder::OnDisk(path) => std::path::absolute(path).ok(),
+            Folder::Shipped(_) => None,
+        };
+        Some(Self { definition, phases, causes, folder, own_files, warnings: without_repeats(found) })
     }
 
     /// The path and the text of each `.yaml` file in a pipeline's folder `tests`.

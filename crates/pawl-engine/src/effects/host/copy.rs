@@ -1,11 +1,9 @@
 //! A copy of a file onto the host. It gets its name only once it is whole, so that name is the evidence.
 
-use std::fs::{self, Permissions};
-use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
 
-use pawl_host::Host;
-use pawl_images::Repository;
+use pawl_host::{Drafted, Host};
+use pawl_images::{Destination, Repository};
 use tokio::time::Instant;
 
 use super::{AsDescribed, answer, done_if, planned};
@@ -20,7 +18,7 @@ use crate::stop::Result;
 const BETWEEN_REPORTS: Duration = Duration::from_millis(250);
 /// After this long without a byte the driver takes over, which says what the trouble is before it tries again.
 const PATIENCE: Duration = Duration::from_secs(30);
-const EXECUTABLE: u32 = 0o755;
+const OWNER_EXECUTES: u32 = 0o100;
 
 pub(crate) struct FileCopy<'a> {
     pub(crate) host: Host,
@@ -29,7 +27,20 @@ pub(crate) struct FileCopy<'a> {
     pub(crate) original: Repository,
     pub(crate) disk_limit: u8,
     pub(crate) executable: bool,
+    /// The step has read something secret.
+    pub(crate) sensitive: bool,
     pub(crate) retry: RetryPolicy<'a>,
+}
+
+impl FileCopy<'_> {
+    fn is_private(&self) -> bool {
+        self.sensitive || self.original.is_private()
+    }
+
+    fn mode(&self) -> u32 {
+        let public = if self.executable { 0o755 } else { 0o644 };
+        if self.is_private() { public & 0o700 } else { public }
+    }
 }
 
 impl Effect for FileCopy<'_> {
@@ -42,8 +53,8 @@ impl Effect for FileCopy<'_> {
     }
 
     async fn observe(&mut self, _: Option<&AsDescribed>) -> Result<bool> {
-        let copy = self.host.locate(&self.target.name).map_err(on_the_host)?.metadata();
-        Ok(copy.is_ok_and(|copy| !self.executable || copy.permissions().mode() & EXECUTABLE == EXECUTABLE))
+        let mode = self.host.mode(&self.target.name).map_err(on_the_host)?;
+        Ok(mode.is_some_and(|mode| !self.executable || mode & OWNER_EXECUTES != 0))
     }
 
     async fn intend(&mut self, is_there: &bool) -> Result<Option<AsDescribed>> {
@@ -63,22 +74,26 @@ impl Effect for FileCopy<'_> {
                 connection.reporter.emit(Event::Progress { step: step.clone(), progress });
             }
         };
-        let copy = self.host.locate(&self.target.name).map_err(on_the_host)?;
-        let copied = match self.original.copy("", &copy, self.disk_limit, PATIENCE.min(*limit), report).await {
+        let path = self.host.locate(&self.target.name).map_err(on_the_host)?;
+        let destination = Destination { path: &path, mode: self.mode(), disk_limit: self.disk_limit };
+        let copied = match self.original.copy_to(destination, PATIENCE.min(*limit), report).await {
             Err(error) if error.may_pass() => {
                 let next = Next::Retry { trouble: error.to_string(), at_least: Duration::ZERO };
                 return Ok(Err(Failure { fate: Fate::Void, next }));
             }
-            Err(error) => Err(error.into()),
-            Ok(()) if self.executable => {
-                fs::set_permissions(&copy, Permissions::from_mode(EXECUTABLE)).map_err(Into::into)
-            }
-            Ok(()) => Ok(()),
+            copied => copied.map_err(Into::into),
         };
         Ok(answer(intent, copied))
     }
 
     async fn preview(&mut self, intent: AsDescribed, is_there: &bool) -> Result<Vec<Planned>> {
+        // A plan downloads nothing.
+        let text = if self.original.is_on_disk() { self.original.read("").await.ok() } else { None };
+        let drafted = match text {
+            Some(text) => Drafted::Text { text, is_private: self.is_private() },
+            None => Drafted::Unread(format!("it depends on what {} will be copied from", self.target)),
+        };
+        self.host.pretend(&self.target.name, drafted).map_err(on_the_host)?;
         Ok(planned(&self.target, self.describe(&intent, is_there)))
     }
 

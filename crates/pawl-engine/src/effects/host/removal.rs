@@ -1,6 +1,6 @@
 //! The removal of a file from the host.
 
-use pawl_host::Host;
+use pawl_host::{Drafted, Host};
 
 use super::{AsDescribed, answer, done_if, planned};
 use crate::cluster::Address;
@@ -42,6 +42,7 @@ impl Effect for FileRemoval {
     }
 
     async fn preview(&mut self, intent: AsDescribed, exists: &bool) -> Result<Vec<Planned>> {
+        self.host.pretend(&self.target.name, Drafted::Absent).map_err(on_the_host)?;
         Ok(planned(&self.target, self.describe(&intent, exists)))
     }
 
