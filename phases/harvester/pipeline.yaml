@@ -10,29 +10,35 @@ inputs:
   repository:
     about: The unpacked ISO, as a URL or a folder. Without it, the Upgrade's repository in the cluster.
     env: HARVESTER_UPGRADE_REPO_URL
+    mayChange: true
   share:
     about: The folder that holds addons/, extra_manifests/ and migrations/.
     env: HARVESTER_UPGRADE_SHARE_DIR
     default: /usr/local/share
+    mayChange: true
   settle:
     about: How long the Cluster API cluster must stay unchanged, before and after Rancher's upgrade.
     env: HARVESTER_UPGRADE_SETTLE
     type: duration
     default: 30s
+    mayChange: true
   planImage:
     about: The image that runs on each node. It needs only chroot.
     env: HARVESTER_UPGRADE_PLAN_IMAGE
     default: registry.suse.com/bci/bci-base:16.0
+    mayChange: true
   repairAfter:
     about: How long a wait must be stuck before a repair is tried.
     env: HARVESTER_UPGRADE_REPAIR_AFTER
     type: duration
     default: 5m
+    mayChange: true
   refreshAfter:
     about: How long Harvester's chart catalog may fail to download, or lack a chart, before it is refreshed again.
     env: HARVESTER_UPGRADE_REFRESH_AFTER
     type: duration
     default: 30s
+    mayChange: true
 
 libraries:
   - builtin:shared/rancher.jq

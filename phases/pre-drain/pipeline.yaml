@@ -14,9 +14,11 @@ inputs:
     about: Where the node's root is mounted.
     env: HOST_DIR
     default: /host
+    mayChange: true
   repository:
     about: The unpacked ISO, as a URL or a folder. Without it, the Upgrade's repository in the cluster.
     env: HARVESTER_UPGRADE_REPO_URL
+    mayChange: true
 
 host: host
 libraries:

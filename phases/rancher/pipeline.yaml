@@ -6,9 +6,11 @@ inputs:
     about: The new Rancher chart, as a file or any reference that Helm accepts.
     env: RANCHER_CHART
     required: true
+    mayChange: true
   chartVersion:
     about: The version to take from a repository. Without it, the latest.
     env: RANCHER_CHART_VERSION
+    mayChange: true
   release:
     about: The name of Rancher's Helm release in cattle-system.
     env: RANCHER_RELEASE
@@ -16,26 +18,31 @@ inputs:
   valuesFile:
     about: A file of Helm values, to lay over the deployed ones.
     env: RANCHER_VALUES_FILE
+    mayChange: true
   settle:
     about: How long downstream clusters must stay healthy afterwards.
     env: RANCHER_SETTLE
     type: duration
     default: 2m
+    mayChange: true
   watchLimit:
     about: How long after the watch begins a cluster, Machine or workload that is unhealthy counts as stalled.
     env: RANCHER_WATCH_LIMIT
     type: duration
     default: 30m
+    mayChange: true
   repairAfter:
     about: How long Fleet or the webhook may stay at an old version before Rancher's chart catalog is refreshed.
     env: RANCHER_REPAIR_AFTER
     type: duration
     default: 3m
+    mayChange: true
   removalSeconds:
     about: How long an ordinary removal of a node record may take. One that has been deleting for longer is stuck.
     env: RANCHER_REMOVAL_SECONDS
     type: integer
     default: 180
+    mayChange: true
   removeStaleFinalizers:
     about: Lets pawl remove the node controller's finalizer from the stuck node records that the pre-checks find.
     env: RANCHER_REMOVE_STALE_FINALIZERS

@@ -14,18 +14,22 @@ inputs:
     about: Where the node's root is mounted.
     env: HOST_DIR
     default: /host
+    mayChange: true
   repository:
     about: The unpacked ISO, as a URL or a folder. Without it, the Upgrade's repository in the cluster.
     env: HARVESTER_UPGRADE_REPO_URL
+    mayChange: true
   pod:
     about: The name of this pod. The node reboots once it has succeeded.
     env: HARVESTER_UPGRADE_POD_NAME
     required: true
     preview: this-pod
+    mayChange: true
   elemental:
     about: The program that installs the OS image.
     env: HARVESTER_UPGRADE_ELEMENTAL
     default: /usr/local/bin/elemental
+    mayChange: true
 
 host: host
 libraries:

@@ -18,6 +18,9 @@ const SILENCE: Duration = Duration::from_secs(70);
 /// The server ends each watch after half an hour or more. One that ends as soon as this is reopened only after a pause.
 const SHORT_LIFE: Duration = Duration::from_secs(15);
 
+/// How long the server gets to replay what has happened to one object, which it has in memory.
+const REPLAY: Duration = Duration::from_secs(2);
+
 /// Where a list ended, and a watch can begin.
 pub(crate) struct Listing {
     path: String,
@@ -94,6 +97,38 @@ impl Cluster {
         let resource_version = stored["metadata"]["resourceVersion"].as_str()?.into();
         (stored["apiVersion"] == served.api_version)
             .then(|| Listing { path: list_path(&served, &target.selection()), resource_version })
+    }
+
+    /// The version at which the server has no such object. `None` if it has one.
+    pub(crate) async fn absent_at(&self, target: &Address) -> Result<Option<String>, ApiError> {
+        let listing = self.list_if_absent(target).await?;
+        Ok(listing.map(|listing| listing.resource_version))
+    }
+
+    async fn list_if_absent(&self, target: &Address) -> Result<Option<Listing>, ApiError> {
+        let mut is_absent = true;
+        let note = |_: Listed| {
+            is_absent = false;
+            Ok(())
+        };
+        Ok(self.list(&target.selection(), note).await?.filter(|_| is_absent))
+    }
+
+    /// Whether the server vouches that an object has not existed since a version. It remembers only a few minutes, and
+    /// nothing from before its start.
+    pub(crate) async fn has_stayed_absent(&self, target: &Address, since: &str) -> Result<bool, ApiError> {
+        // The list also brings the cache that serves watches up to date.
+        let Some(Listing { path, .. }) = self.list_if_absent(target).await? else { return Ok(false) };
+        let path = format!("{path}&watch=true&resourceVersion={}&timeoutSeconds={}", encode(since), REPLAY.as_secs());
+        let started = Instant::now();
+        match self.bytes(Method::GET, &path, None).await {
+            Err(error) if error.is(410) => Ok(false),
+            Err(error) => Err(error),
+            // An event, or the word that the version is too old.
+            Ok(events) if !events.trim_ascii().is_empty() => Ok(false),
+            Ok(_) if started.elapsed() < REPLAY / 2 => Err(ApiError::unanswered(anyhow::anyhow!("the watch was cut"))),
+            Ok(_) => Ok(true),
+        }
     }
 
     /// What happens after a list. It makes no request until it is polled, and after an error it must be dropped.

@@ -84,10 +84,17 @@ impl<'a> Driver<'a> {
     /// Makes an effect, unless the journal shows that it has been made.
     pub(crate) async fn make(self, operation: &Operation<'_>, effect: &mut impl Effect) -> Result<()> {
         match self {
-            _ if self.ledger().read().writes.get(&operation.key).is_some() => Ok(()),
+            _ if self.ledger().read().is_made(&operation.key) => Ok(()),
             Self::Live(holder) => carry_out(holder, operation, effect).await,
             Self::Preview(plan) => preview(plan, operation, effect).await,
         }
+    }
+
+    /// Whether an intent in doubt has yet to be sent, since the world is still as it found it.
+    pub(crate) async fn is_unsent<E: Effect>(self, operation: &Operation<'_>, effect: &mut E) -> Result<bool> {
+        let Some(intent) = self.ledger().intent::<E::Intent>(&operation.key)? else { return Ok(false) };
+        let observed = effect.observe(Some(&intent)).await?;
+        Ok(matches!(effect.decide(&intent, &observed, true), Decision::Send))
     }
 
     /// Finds out whether an intent in doubt was carried out, and sends nothing. If it was, it is recorded as made.

@@ -37,6 +37,9 @@ pub(crate) struct Journal {
     /// An intent has been journalled. Until then, every start begins at the top.
     pub(crate) committed: bool,
     pub(crate) secret_uid: Option<String>,
+    /// The inputs that a resume must be given again.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(crate) inputs: IndexMap<String, Stored>,
 
     /// The ids of each phase's steps, for commands that run without the phase files.
     pub(crate) outline: IndexMap<String, Vec<String>>,
@@ -46,7 +49,7 @@ pub(crate) struct Journal {
     pub(crate) steps: Records<StepRecord>,
     /// The items of each `forEach`.
     #[serde(default)]
-    pub(crate) loops: IndexMap<StepPath, Items>,
+    pub(crate) loops: Records<Items>,
     /// By the variable's name, under the path of the group's item that it belongs to.
     pub(crate) captured: IndexMap<StepPath, Stored>,
     /// Effects that may have been sent, by the step's path and the operation.
@@ -55,6 +58,9 @@ pub(crate) struct Journal {
     pub(crate) writes: Records<Written>,
     #[serde(default)]
     pub(crate) write_count: u64,
+    /// The number that the next write had when Helm was last started. An attempt that fails changes things too.
+    #[serde(default)]
+    pub(crate) last_helm_attempt: u64,
     /// The vault's key for the newest part of the archive, which names the one before it.
     pub(crate) archive: Option<String>,
     pub(crate) repairs: IndexMap<StepPath, Repaired>,
@@ -64,6 +70,12 @@ pub(crate) struct Journal {
     /// The orders that stay in force: acceptances and approvals.
     #[serde(default)]
     pub(crate) standing_orders: Vec<Masked<Order>>,
+    /// For each approval that left an item open: its place among the standing orders, and the gate that it passed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) used_approvals: Vec<(usize, StepPath)>,
+    /// The approvals among so many of the first orders were given for another start of the run.
+    #[serde(default)]
+    pub(super) approvals_from: usize,
     /// The phases before which the run waits for approval.
     #[serde(default)]
     pub(crate) pauses: BTreeSet<String>,
@@ -168,11 +180,31 @@ pub(crate) struct StepRecord {
     /// Of the step's definition. Absent where a change to it does no harm.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) digest: Option<String>,
+    /// While it is running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) basis: Option<Basis>,
+    /// For a check, or what holds one: how many writes the run had made when it last passed.
+    #[serde(default, rename = "passedAt", skip_serializing_if = "Option::is_none")]
+    pub(crate) passed_at: Option<u64>,
     pub(crate) seconds: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) note: Option<Masked<String>>,
     #[serde(flatten)]
     pub(super) unknown: Map<String, Value>,
+}
+
+impl StepRecord {
+    pub(super) fn new(id: String, state: StepState) -> Self {
+        Self { id, state, digest: None, basis: None, passed_at: None, seconds: 0.0, note: None, unknown: Map::new() }
+    }
+}
+
+/// Digests of all that the phase files say about three parts of a step, sources and functions included.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Basis {
+    pub(crate) when: String,
+    pub(crate) items: String,
+    pub(crate) action: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -219,6 +251,28 @@ pub(crate) struct Items {
     pub(crate) items: Stored,
     /// The value has the items' labels too. Format 1 stored only the list of the items.
     pub(crate) labelled: bool,
+    /// The digest of the `forEach` that gave them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) basis: Option<String>,
+    /// The loop may be listed again, so the list outlasts the group around it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) lasting: bool,
+    /// The loop is to begin again, and the list only says which item has which label.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) lapsed: bool,
+    /// `items` is secret, though the archive holds it as a plain value.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(crate) secret: bool,
+}
+
+impl Items {
+    pub(crate) fn new(items: Stored, labelled: bool) -> Self {
+        Self { items, labelled, basis: None, lasting: false, lapsed: false, secret: false }
+    }
+
+    pub(crate) fn is_secret(&self) -> bool {
+        self.secret || self.items.is_secret()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -262,6 +316,9 @@ pub(crate) struct Written {
     /// It may or may not have been stored: its step was skipped, or the run aborted, before that was known.
     #[serde(default, skip_serializing_if = "is_false")]
     pub(crate) doubtful: bool,
+    /// Its step is transient and runs again, so it no longer counts as made.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(super) lapsed: bool,
     #[serde(flatten)]
     pub(super) unknown: Map<String, Value>,
 }
@@ -280,8 +337,13 @@ impl Written {
             restorable: false,
             secret: false,
             doubtful: false,
+            lapsed: false,
             unknown,
         }
+    }
+
+    pub(crate) fn may_have_changed_anything(&self) -> bool {
+        self.verb.is_some() || self.doubtful
     }
 }
 
@@ -313,6 +375,8 @@ pub(crate) struct ArchivePart {
     pub(super) previous: Option<String>,
     pub(super) steps: IndexMap<StepPath, StepRecord>,
     pub(super) writes: IndexMap<StepPath, Written>,
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub(super) loops: IndexMap<StepPath, Items>,
 }
 
 impl Journal {
@@ -330,6 +394,7 @@ impl Journal {
     pub(crate) fn started_over(self) -> Self {
         let Self { identity, id, started, holder, secret_uid, pauses, history, first_order, obeyed, .. } = self;
         let kept = Self { id, started, holder, secret_uid, pauses, history, first_order, ..Self::new(identity) };
+        let kept = Self { inputs: self.inputs, approvals_from: self.approvals_from, ..kept };
         Self { obeyed: first_order, index: Index { orders_in_history: obeyed, ..Index::default() }, ..kept }
     }
 

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::format::ArchivePart;
-use super::{Entry, Happening, Journal, Order, Pending, StepPath, Stored, Transition, Written};
+use super::{Entry, Happening, Items, Journal, Order, Pending, StepPath, Stored, Transition, Written};
 use crate::cluster::Address;
 use crate::event::Event;
 use crate::reporter::Reporter;
@@ -64,6 +64,7 @@ impl<'a> Ledger<'a> {
         for (key, part) in archive {
             journal.steps.archived.extend(part.steps);
             journal.writes.archived.extend(part.writes);
+            journal.loops.archived.extend(part.loops);
             journal.index.archive_keys.push(key);
         }
         journal.reindex();
@@ -248,7 +249,15 @@ impl<'a> Ledger<'a> {
         let steps =
             journal.steps.recent.iter().filter(|(path, record)| record.state.has_ended() && !path.is_top_level());
         let steps: IndexMap<_, _> = steps.collect();
-        let size = serde_json::to_vec(&(&steps, &journal.writes)).map_or(0, |text| text.len());
+        let is_finished = |path: &StepPath| !path.is_top_level() && journal.step_state(path).has_ended();
+        let loops = journal.loops.recent.iter().filter(|(path, list)| list.lasting && is_finished(path));
+        let loops: IndexMap<_, _> = loops.collect();
+        let whole = |list: &Items| Items {
+            items: Stored::Plain(self.value(&list.items)),
+            secret: list.is_secret(),
+            ..list.clone()
+        };
+        let size = serde_json::to_vec(&(&steps, &journal.writes, &loops)).map_or(0, |text| text.len());
         let self_contained = |written: &Written| {
             let undo = written.undo.as_ref().map(|undo| Stored::Plain(self.value(undo)));
             Written { undo, ..written.clone() }
@@ -257,6 +266,7 @@ impl<'a> Ledger<'a> {
             previous: journal.archive.clone(),
             steps: steps.into_iter().map(|(path, record)| (path.clone(), record.clone())).collect(),
             writes: journal.writes.recent.iter().map(|(key, written)| (key.clone(), self_contained(written))).collect(),
+            loops: loops.into_iter().map(|(path, list)| (path.clone(), whole(list))).collect(),
         })
     }
 }

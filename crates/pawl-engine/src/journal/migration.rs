@@ -11,7 +11,7 @@ pub(super) fn from_format_1(mut journal: Journal) -> Journal {
     journal.format = FORMAT;
     for (name, value) in std::mem::take(&mut journal.captured) {
         match name.to_string().strip_prefix("items of ") {
-            Some(step) => drop(journal.loops.insert(StepPath::parse(step), Items { items: value, labelled: false })),
+            Some(step) => drop(journal.loops.recent.insert(StepPath::parse(step), Items::new(value, false))),
             None => drop(journal.captured.insert(name, value)),
         }
     }
@@ -41,12 +41,7 @@ fn loop_record(journal: &Journal, path: &StepPath, list: &Items) -> StepRecord {
         journal.steps.recent.iter().filter(|(item, _)| path.names(item)).map(|(_, record)| record).collect();
     let ended = items.iter().filter(|record| record.state.has_ended()).count();
     let is_whole = matches!(&list.items, Stored::Plain(all) if all.as_array().is_some_and(|all| all.len() == ended));
-    StepRecord {
-        id: path.to_string().rsplit('/').next().unwrap_or_default().into(),
-        state: if is_whole || journal.state == State::Finished { StepState::Done } else { StepState::Running },
-        digest: None,
-        seconds: items.iter().map(|record| record.seconds).sum(),
-        note: None,
-        unknown: Default::default(),
-    }
+    let id = path.to_string().rsplit('/').next().unwrap_or_default().into();
+    let state = if is_whole || journal.state == State::Finished { StepState::Done } else { StepState::Running };
+    StepRecord { seconds: items.iter().map(|record| record.seconds).sum(), ..StepRecord::new(id, state) }
 }

@@ -5,6 +5,7 @@
 //!   checkpoint. A resume needs both.
 //! - The *history* (numbered ConfigMaps) tells people what happened. No decision depends on it.
 
+mod approvals;
 mod config_map;
 mod format;
 mod history;
@@ -20,9 +21,10 @@ mod standby;
 mod transition;
 mod vault;
 
+pub(crate) use self::approvals::{Approval, GateKind};
 pub(crate) use self::config_map::JournalMap;
+pub(crate) use self::format::{Basis, Identity, Items, Journal, Outline, Pending, Stored, Written};
 pub use self::format::{FORMAT, State, StepState};
-pub(crate) use self::format::{Identity, Journal, Outline, Pending, Stored, Written};
 pub use self::history::{Entry, Happening};
 pub(crate) use self::history::{delete_history, read_history};
 pub(crate) use self::holder::{Guard, Holder, Permit};

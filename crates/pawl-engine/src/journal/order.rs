@@ -5,7 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::StepPath;
+use super::{GateKind, StepPath};
 use crate::secret::{Mask, Masker};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +41,8 @@ pub(crate) enum Instruction {
     Approve {
         step: StepPath,
         reason: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        gate: Option<GateKind>,
     },
     Abort {
         reason: Option<String>,
@@ -93,7 +95,7 @@ impl Mask for Order {
         match instruction {
             Instruction::Retry { step: _ } | Instruction::Unskip { step: _ } => {}
             Instruction::Skip { reason, step: _ } => reason.mask(masker),
-            Instruction::Approve { reason, step: _ } | Instruction::Abort { reason } => reason.mask(masker),
+            Instruction::Approve { reason, step: _, gate: _ } | Instruction::Abort { reason } => reason.mask(masker),
             Instruction::Accept { object, reason, step: _ } => {
                 object.mask(masker);
                 reason.mask(masker);

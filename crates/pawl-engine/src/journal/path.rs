@@ -92,6 +92,18 @@ impl StepPath {
         self.0.len() < other.0.len() && self.contains(other)
     }
 
+    /// The key under which a wait runs one round of one of its repairs. No step's id has a dot.
+    pub(crate) fn repair(&self, number: u32, round: u32) -> Self {
+        self.child(&format!("repair-{number}.{round}"))
+    }
+
+    /// Whether it belongs to the repair of a wait.
+    pub(crate) fn is_of_a_repair(&self) -> bool {
+        let is_round = |text: &str| text.split_once('.').is_some_and(|(_, round)| round.parse::<u32>().is_ok());
+        let above = self.0.split_last().map_or(&[][..], |(_, above)| above);
+        above.iter().any(|segment| segment.name.strip_prefix("repair-").is_some_and(is_round))
+    }
+
     /// Whether an operator who typed this path meant `other`.
     pub(crate) fn names(&self, other: &Self) -> bool {
         self.0.len() == other.0.len() && self.contains(other)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::format::{Held, Repaired};
-use super::{Instruction, Journal, Order, StepPath, StepState, Stored};
+use super::{Basis, Instruction, Journal, Order, StepPath, StepState, Stored};
 use crate::cluster::Address;
 use crate::event::Summary;
 use crate::secret::Masked;
@@ -30,7 +30,39 @@ impl Journal {
 
     /// Whether the step has changed anything, or may have.
     pub(crate) fn has_begun_writing(&self, step: &StepPath) -> bool {
-        self.has_intent_within(step) || self.writes.any_within(step)
+        self.has_intent_within(step) || self.has_written(step)
+    }
+
+    pub(crate) fn has_written(&self, step: &StepPath) -> bool {
+        self.writes.within(step).any(|(_, written)| !written.lapsed)
+    }
+
+    /// Whether this operation is in doubt, and is all that its step has begun.
+    pub(crate) fn has_only_intended(&self, step: &StepPath, operation: &StepPath) -> bool {
+        self.intents.keys().filter(|key| step.contains(key)).eq([operation]) && !self.has_written(step)
+    }
+
+    pub(crate) fn is_made(&self, operation: &StepPath) -> bool {
+        self.writes.get(operation).is_some_and(|written| !written.lapsed)
+    }
+
+    /// The key of a step's operation. A transient step takes another each time that it has left something to restore.
+    pub(crate) fn operation_key(&self, step: &StepPath, name: &str) -> StepPath {
+        let is_held = |key: &StepPath| self.writes.get(key).is_some_and(|written| written.lapsed && written.restorable);
+        let later = (2..).map(|round: u32| step.child(&format!("{name}~{round}")));
+        let mut keys = std::iter::once(step.child(name)).chain(later);
+        keys.find(|key| !is_held(key)).expect("the keys have no end")
+    }
+
+    /// What the phase files said of a running step when it last began. Earlier releases did not note that.
+    pub(crate) fn basis_of(&self, step: &StepPath) -> Option<&Basis> {
+        self.steps.get(step)?.basis.as_ref()
+    }
+
+    /// The labels of those items of a loop that have a record.
+    pub(crate) fn labels_recorded_in(&self, step: &StepPath) -> Vec<String> {
+        let items = self.steps.within(step).filter(|(path, _)| step.names(path));
+        items.filter_map(|(path, _)| path.label().map(String::from)).collect()
     }
 
     /// The writes that have an undo, oldest first.
@@ -46,11 +78,6 @@ impl Journal {
     /// Why an operator left this step out, if one did.
     pub(crate) fn skip_reason(&self, path: &StepPath) -> Option<&Masked<String>> {
         self.skips.iter().find(|(typed, _)| typed.names(path)).map(|(_, reason)| reason)
-    }
-
-    pub(crate) fn approval(&self, path: &StepPath) -> Option<&Masked<Order>> {
-        let approves = |order: &&Masked<Order>| matches!(&order.instruction, Instruction::Approve { step, .. } if step.names(path));
-        self.standing_orders.iter().find(approves)
     }
 
     /// The order by which this step no longer counts this object.
@@ -78,7 +105,8 @@ impl Journal {
     pub(super) fn values(&self) -> impl Iterator<Item = &Stored> {
         let intents = self.intents.values().map(|pending| &pending.intent);
         let undos = self.writes.recent.values().filter_map(|written| written.undo.as_ref());
-        self.captured.values().chain(self.loops.values().map(|list| &list.items)).chain(intents).chain(undos)
+        let lists = self.loops.recent.values().map(|list| &list.items);
+        self.captured.values().chain(self.inputs.values()).chain(lists).chain(intents).chain(undos)
     }
 
     /// Every key of the vault that is still needed.

@@ -32,9 +32,16 @@ impl<T> Records<T> {
         self.archived.iter().filter(|(path, _)| !self.recent.contains_key(*path)).chain(&self.recent)
     }
 
-    pub(super) fn any_within(&self, outer: &StepPath) -> bool {
-        let next_archived = self.archived.range(outer..).next().map(|(path, _)| path);
-        self.recent.keys().chain(next_archived).any(|path| outer.contains(path))
+    /// The records of a step and of all that is inside it.
+    pub(super) fn within<'r>(&'r self, outer: &'r StepPath) -> impl Iterator<Item = (&'r StepPath, &'r T)> {
+        let archived = self.archived.range(outer..).take_while(|(path, _)| outer.contains(path));
+        let recent = self.recent.iter().filter(|(path, _)| outer.contains(path));
+        recent.chain(archived.filter(|(path, _)| !self.recent.contains_key(*path)))
+    }
+
+    /// As with [`Self::retain`], the archive itself stays as it is.
+    pub(super) fn iter_mut(&mut self) -> impl Iterator<Item = (&StepPath, &mut T)> {
+        self.archived.iter_mut().chain(&mut self.recent)
     }
 
     /// The archive itself stays as it is, so an archived record comes back when that is read again.

@@ -7,7 +7,8 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::format::{ArchivePart, Held, HolderRecord, Items, Repaired, StepRecord};
-use super::{Instruction, Journal, Order, Outline, Pending, State, StepPath, StepState, Stored, Written};
+use super::{Basis, Instruction, Journal, Order, Outline, Pending, State, StepPath, StepState, Stored, Written};
+use crate::cluster::Address;
 use crate::event::{Diagnosis, Versions};
 use crate::secret::Masked;
 use crate::stop::Stop;
@@ -29,6 +30,7 @@ pub(crate) enum Transition {
         uid: Option<String>,
     },
     Outlined(Outline),
+    InputsNoted(IndexMap<String, Stored>),
     /// Until the first intent nothing depends on what the steps found, so they all run again.
     Rewound,
 
@@ -36,6 +38,7 @@ pub(crate) enum Transition {
         path: StepPath,
         id: String,
         digest: Option<String>,
+        basis: Option<Basis>,
     },
     /// The step stays unfinished. Unless it has written, its definition may change before the next attempt.
     StepStopped {
@@ -49,6 +52,10 @@ pub(crate) enum Transition {
         seconds: f64,
         note: Option<Masked<String>>,
     },
+    /// The step that has just ended is a check, or holds some.
+    ChecksPassed {
+        path: StepPath,
+    },
     /// A later step names it under `recheck`.
     StepReopened {
         path: StepPath,
@@ -59,11 +66,15 @@ pub(crate) enum Transition {
     },
     ItemsListed {
         path: StepPath,
-        items: Stored,
+        items: Items,
     },
     Captured {
         name: StepPath,
         value: Stored,
+    },
+    /// A group that has ended has captured again, for the sake of its checks.
+    CapturesDropped {
+        group: StepPath,
     },
     RepairBegan {
         key: StepPath,
@@ -106,6 +117,13 @@ pub(crate) enum Transition {
         reason: Masked<String>,
         stored: bool,
     },
+    /// The standing order at this place, which left an item open, has passed this gate.
+    ApprovalUsed {
+        order: usize,
+        gate: StepPath,
+    },
+    /// The run starts over, and is no longer the one that was approved.
+    ApprovalsVoided,
     PauseAsked {
         phase: String,
     },
@@ -149,15 +167,19 @@ impl Journal {
             }
             Transition::VaultBound { uid } => self.secret_uid = uid,
             Transition::Outlined(outline) => (self.outline, self.inner_steps) = (outline.phases, outline.inner_steps),
+            Transition::InputsNoted(inputs) => self.inputs = inputs,
             Transition::Rewound => {
-                (self.steps, self.loops, self.captured, self.writes, self.repairs) = Default::default();
+                (self.steps, self.captured, self.writes, self.repairs) = Default::default();
+                self.loops.iter_mut().for_each(|(_, list)| list.lapsed = true);
                 (self.warnings, self.warnings_left_out, self.archive, self.index) = Default::default();
                 self.list_held();
             }
 
-            Transition::StepBegan { path, id, digest } => {
+            Transition::StepBegan { path, id, digest, basis } => {
                 let record = self.step_record(path, id);
                 (record.state, record.digest, record.note) = (StepState::Running, digest, None);
+                record.basis = basis;
+                record.passed_at = None;
             }
             Transition::StepStopped { path, seconds } => {
                 let has_written = self.has_begun_writing(&path);
@@ -169,18 +191,29 @@ impl Journal {
                 self.leave(&path);
                 let record = self.step_record(path, id);
                 (record.state, record.digest, record.note) = (state, None, note);
+                record.basis = None;
+                record.passed_at = None;
                 record.seconds += seconds;
             }
+            Transition::ChecksPassed { path } => self.steps.recent[&path].passed_at = Some(self.write_count),
             Transition::StepReopened { path } => self.step_record(path, String::new()).state = StepState::Pending,
             Transition::StepForgotten { path } => self.forget(&path),
-            Transition::ItemsListed { path, items } => drop(self.loops.insert(path, Items { items, labelled: true })),
+            Transition::ItemsListed { path, items } => drop(self.loops.recent.insert(path, items)),
             Transition::Captured { name, value } => drop(self.captured.insert(name, value)),
+            Transition::CapturesDropped { group } => self.captured.retain(|name, _| !group.encloses(name)),
             Transition::RepairBegan { key, step, run } => {
                 self.begin_repair(key, Repaired { step, run, finished: false })
             }
             Transition::RepairEnded { key } => self.repairs[&key].finished = true,
 
             Transition::Intended { key, pending } => {
+                if pending.target.resource == Address::HELM {
+                    self.last_helm_attempt = self.write_count + 1;
+                }
+                // The archive would give the record of a transient step's earlier round back as made.
+                if let Some(lapsed) = self.writes.get(&key).cloned() {
+                    self.writes.recent.insert(key.clone(), lapsed);
+                }
                 self.intents.insert(key, pending);
                 self.committed = true;
             }
@@ -197,6 +230,8 @@ impl Journal {
                 self.obeyed += usize::from(stored);
                 self.obey(order, reason);
             }
+            Transition::ApprovalUsed { order, gate } => self.used_approvals.push((order, gate)),
+            Transition::ApprovalsVoided => self.void_approvals(),
             Transition::PauseAsked { phase } => drop(self.pauses.insert(phase)),
             Transition::Warned(warning) if self.warnings.contains(&warning) => {}
             Transition::Warned(_) if self.warnings.len() >= MOST_WARNINGS => self.warnings_left_out += 1,
@@ -214,6 +249,7 @@ impl Journal {
             Transition::Archived { key, part } => {
                 self.steps.archive(part.steps);
                 self.writes.archive(part.writes);
+                self.loops.archive(part.loops);
                 self.index.archive_keys.push(key.clone());
                 self.archive = Some(key);
             }
@@ -255,6 +291,7 @@ impl Journal {
             }
             Instruction::Skip { step, .. } => drop(self.skips.insert(step.clone(), reason)),
             Instruction::Unskip { step } => self.skips.retain(|skipped, _| !step.names(skipped)),
+            Instruction::Approve { .. } if self.obeyed <= self.approvals_from => {}
             Instruction::Accept { .. } | Instruction::Approve { .. } => self.standing_orders.push(order),
             Instruction::Abort { .. } if self.state == State::Unfinished => self.state = State::Aborting,
             Instruction::Abort { .. } => {}
@@ -263,31 +300,37 @@ impl Journal {
 
     /// The step's record in the checkpoint. An archived one comes back.
     fn step_record(&mut self, path: StepPath, id: String) -> &mut StepRecord {
-        let (digest, note, unknown) = Default::default();
-        let blank = StepRecord { id, state: StepState::Pending, digest, seconds: 0.0, note, unknown };
         let known = self.steps.get(&path).cloned();
-        self.steps.recent.entry(path).or_insert(known.unwrap_or(blank))
+        self.steps.recent.entry(path).or_insert(known.unwrap_or_else(|| StepRecord::new(id, StepState::Pending)))
     }
 
     /// Drops what belonged to the inside of a step that ends. Only a skip leaves anything there unfinished.
     fn leave(&mut self, path: &StepPath) {
         self.abandon(|key| path.contains(key));
         self.captured.retain(|name, _| !path.encloses(name));
-        self.loops.retain(|inner, _| !path.encloses(inner));
+        self.loops.recent.retain(|inner, list| list.lasting || !path.encloses(inner));
         for (_, inner) in self.steps.recent.iter_mut().filter(|(inner, _)| path.contains(inner) && *inner != path) {
             if inner.state == StepState::Running {
                 (inner.state, inner.digest) = (StepState::Skipped, None);
+                inner.basis = None;
             }
         }
     }
 
-    /// Two things outlast this: what an abort would restore, and an intent that has been left to an operator.
+    /// Lets a transient step run again. The records of its changes stay, for an abort, but no longer count as made. What
+    /// a repair has done still counts, and so does an intent that an abort, an operator or a program's rules must settle.
     fn forget(&mut self, path: &StepPath) {
-        self.steps.retain(|inner, _| !path.contains(inner));
-        self.loops.retain(|inner, _| !path.contains(inner));
+        let is_meant = |inner: &StepPath| path.contains(inner) && !inner.is_of_a_repair();
+        let must_be_settled =
+            |pending: &Pending| pending.undecided || pending.restorable || pending.target.resource == Address::PROGRAM;
+        let given_up = self.intents.iter().filter(|(key, pending)| is_meant(key) && !must_be_settled(pending));
+        let given_up: Vec<_> = given_up.map(|(key, _)| key.clone()).collect();
+        self.abandon(|key| given_up.contains(key));
+
+        self.steps.retain(|inner, _| !is_meant(inner));
         self.captured.retain(|name, _| !path.encloses(name));
-        self.writes.retain(|key, written| !path.contains(key) || written.undo.is_some());
-        self.intents.retain(|key, pending| !path.contains(key) || pending.undecided || pending.restorable);
+        self.loops.iter_mut().filter(|(inner, _)| is_meant(inner)).for_each(|(_, list)| list.lapsed = true);
+        self.writes.iter_mut().filter(|(key, _)| is_meant(key)).for_each(|(_, written)| written.lapsed = true);
     }
 
     /// An intent that is given up still counts for an abort: undoing what never landed changes nothing.
@@ -313,6 +356,10 @@ impl Journal {
     fn add_write(&mut self, key: StepPath, written: Written) {
         self.intents.shift_remove(&key);
         self.write_count += 1;
+        // That a transient step finds nothing to change does not take back what it changed before.
+        if let Some(earlier) = self.writes.get(&key).filter(|_| !written.may_have_changed_anything()) {
+            return self.put_write(key, Written { lapsed: false, ..earlier.clone() });
+        }
         self.put_write(key, Written { number: self.write_count, ..written });
     }
 
@@ -348,6 +395,7 @@ impl Journal {
     /// Nothing will be resumed or undone any more, so the vault may forget what it kept for that.
     fn end(&mut self, state: State) {
         self.abandon(|_| true);
+        self.inputs.retain(|_, value| value.key().is_none());
         self.writes.recent.values_mut().for_each(|written| written.undo = None);
         (self.state, self.archive, self.index, self.loops) = (state, None, Default::default(), Default::default());
         self.list_held();

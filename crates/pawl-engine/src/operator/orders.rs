@@ -5,7 +5,7 @@ use pawl_phases::unknown;
 
 use super::RunStatus;
 use crate::event::{Diagnosis, first_few};
-use crate::journal::{Entry, Happening, Instruction, Journal, State, StepPath, StepState, Stored};
+use crate::journal::{Entry, GateKind, Happening, Instruction, Journal, State, StepPath, StepState, Stored};
 use crate::stop::{Reason, Result};
 
 /// `step` is a path, such as `drain`, `each-node[node-2]` or `each-node[node-2]/drain`.
@@ -62,7 +62,10 @@ impl Order {
             Self::Accept { step, object, reason } => {
                 Instruction::Accept { step: known_step(journal, &step)?, object, reason }
             }
-            Self::Approve { step, reason } => Instruction::Approve { step: to_approve(journal, step)?, reason },
+            Self::Approve { step, reason } => {
+                let (kind, step) = to_approve(journal, step)?;
+                Instruction::Approve { step, reason, gate: Some(kind) }
+            }
         })
     }
 }
@@ -91,7 +94,8 @@ fn known_step(journal: &Journal, typed: &str) -> Result<StepPath> {
 /// An order for a mistyped item would be passed over in silence. Only a list that the checkpoint holds can tell.
 fn ensure_items_exist(journal: &Journal, path: &StepPath) -> Result<()> {
     for item in std::iter::successors(Some(path.clone()), StepPath::parent) {
-        let listed = item.loop_of().and_then(|step| journal.loops.get(&step)).filter(|list| list.labelled);
+        let listed =
+            item.loop_of().and_then(|step| journal.loops.get(&step)).filter(|list| list.labelled && !list.lapsed);
         let (Some(label), Some(Stored::Plain(list))) = (item.label(), listed.map(|list| &list.items)) else { continue };
         let labels: Vec<_> = list["items"].as_array().into_iter().flatten().filter_map(|it| it[0].as_str()).collect();
         // Format 1 knew some items by their position.
@@ -135,12 +139,20 @@ fn has_passed(journal: &Journal, step: &StepPath) -> bool {
     [step, &StepPath::parse(step.top())].iter().any(|path| journal.step_state(path).has_ended())
 }
 
-fn to_approve(journal: &Journal, typed: Option<String>) -> Result<StepPath> {
+/// The gate that the run waits at comes first, so that an order which is given twice passes no second one.
+fn to_approve(journal: &Journal, typed: Option<String>) -> Result<(GateKind, StepPath)> {
     let waiting = journal.diagnosis.as_ref().filter(|diagnosis| diagnosis.clause == Diagnosis::APPROVAL);
-    match typed.or_else(|| waiting.map(|diagnosis| diagnosis.step.clone())) {
-        Some(phase) if journal.outline.contains_key(&phase) => Ok(StepPath::parse(&phase)),
-        Some(step) => known_step(journal, &step),
-        None => refuse("the run is not waiting for approval; to approve in advance, name the step or the phase".into()),
+    let Some(name) = typed.or_else(|| waiting.map(|diagnosis| diagnosis.step.clone())) else {
+        return refuse("the run is not waiting for approval; to approve in advance, name the step or the phase".into());
+    };
+    let path = StepPath::parse(&name);
+    if let Some(step) = journal.waiting_at(&path) {
+        return Ok((GateKind::Step, step.clone()));
+    }
+    match known_step(journal, &name) {
+        _ if journal.is_paused_before(&name) => Ok((GateKind::Pause, path)),
+        Err(_) if journal.outline.contains_key(&name) => Ok((GateKind::Pause, path)),
+        step => Ok((GateKind::Step, step?)),
     }
 }
 

@@ -11,7 +11,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::ending::{aborted, let_go, note_stop, restore};
 use super::phases::{self, Extent};
 use super::start::{self, Start};
-use super::{Runner, guard, identity, outline};
+use super::{Runner, guard, identity, inputs, outline};
 use crate::connection::Connection;
 use crate::effects::{Driver, verify_journal};
 use crate::event::{Event, Summary};
@@ -127,7 +127,7 @@ impl Holding<'_> {
     async fn take_over(&self, new: bool) -> Result<Option<Summary>> {
         let Self { holder, identity, sources, .. } = self;
         let (journal, map, replaces) = match stand_by(holder).await? {
-            Some(map) => match start::from_stored(sources, identity, map, new).await? {
+            Some(map) => match start::from_stored(self.runner, sources, identity, map, new).await? {
                 Start::AlreadyDone(summary) => return Ok(Some(summary)),
                 Start::From { journal, map, replaces } => (*journal, Some(map), replaces),
             },
@@ -153,7 +153,16 @@ impl Holding<'_> {
                 .filter(|_| has_no_history)
                 .for_each(|entry| ledger.note(entry))
         };
-        holder.take(map, || verify_journal(ledger).map(|()| describe())).await?;
+        let verify = || {
+            verify_journal(ledger)?;
+            inputs::settle(self.runner, ledger)?;
+            if new {
+                ledger.apply(Transition::ApprovalsVoided)?;
+            }
+            describe();
+            Ok(())
+        };
+        holder.take(map, verify).await?;
         sources.connection.reporter.emit(started);
         if let Some(id) = replaces {
             // The pages go with the journal in any case.

@@ -5,6 +5,7 @@ mod evaluation;
 mod guard;
 mod holding;
 mod identity;
+mod inputs;
 mod options;
 mod outline;
 mod phases;

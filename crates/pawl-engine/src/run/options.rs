@@ -16,12 +16,18 @@ pub struct Options {
     /// Start afresh after a run that was aborted, finished or lost.
     pub new: bool,
     pub skip_checks: Vec<String>,
+    /// The inputs that may differ from those with which the run began.
+    pub changed_inputs: Vec<String>,
 }
 
 impl Options {
-    /// Refuses a phase or a check that the pipeline does not have.
+    /// Refuses a phase, a check or an input that the pipeline does not have.
     pub fn validate(&self, pipeline: &Pipeline) -> Result<()> {
         self.until.iter().try_for_each(|phase| ensure_phase(pipeline, phase))?;
+        let declared = &pipeline.definition.inputs;
+        if let Some(name) = self.changed_inputs.iter().find(|name| !declared.contains_key(*name)) {
+            return Err(Reason::BadInput.because(unknown("input", name, declared.keys())));
+        }
         self.skip_checks.iter().try_for_each(|typed| checks_named(pipeline, typed).map(drop))
     }
 }

@@ -6,7 +6,7 @@ use pawl_phases::model::Phase;
 use super::options::checks_named;
 use super::{Runner, start};
 use crate::event::{Event, Summary, Versions};
-use crate::journal::{Happening, Instruction, Ledger, Order, StepPath, Transition};
+use crate::journal::{GateKind, Happening, Instruction, Order, Transition};
 use crate::sources::{Scope, Sources};
 use crate::steps::{Mode, Walker, await_approval};
 use crate::stop::{Reason, Result};
@@ -51,9 +51,12 @@ pub(super) async fn pass(
             if position == 0 {
                 sources.connection.reporter.emit(Event::Phase { phase: name.into() });
             }
-            if position == 0 && is_paused_before(ledger, name) {
+            if position == 0 && ledger.read().is_paused_before(name) {
                 let scope = Scope::of_pipeline(sources, &mut view, name);
-                await_approval(&scope, mode, &format!("the run pauses before the phase {name}"), None).await?;
+                let message = format!("the run pauses before the phase {name}");
+                if await_approval(&scope, mode, GateKind::Pause, &message, None).await? {
+                    walker.has_stood_still();
+                }
             }
             walker.file(file, &mut view).await?;
         }
@@ -102,13 +105,6 @@ async fn take_given_orders(runner: &Runner<'_>, scope: &mut Scope<'_, '_>) -> Re
         ledger.take_order(&Order { instruction, by: by.clone(), at: None }, false);
     }
     runner.steering.pauses.iter().try_for_each(|phase| ledger.apply(Transition::PauseAsked { phase: phase.clone() }))
-}
-
-/// A phase that has begun is past its pause.
-fn is_paused_before(ledger: &Ledger, phase: &str) -> bool {
-    let journal = ledger.read();
-    let mut steps = journal.outline.get(phase).into_iter().flatten();
-    journal.pauses.contains(phase) && !steps.any(|id| journal.steps.get(&StepPath::parse(id)).is_some())
 }
 
 async fn versions(scope: &mut Scope<'_, '_>) -> Result<IndexMap<String, Versions>> {

@@ -3,7 +3,7 @@
 use super::ending::aborted;
 use super::phases::{self, Extent};
 use super::start::{self, Start};
-use super::{Runner, identity, outline};
+use super::{Runner, identity, inputs, outline};
 use crate::effects::{Driver, Plan};
 use crate::event::{Event, Summary};
 use crate::journal::{Journal, JournalMap, Ledger, State, Transition, Vault};
@@ -48,7 +48,7 @@ async fn load_journal(runner: &Runner<'_>, sources: &Sources<'_>) -> Result<Opti
         Ok(None)
     })?;
     let Some(map) = map.filter(|_| !runner.options.new) else { return Ok(None) };
-    match start::from_stored(sources, &identity, JournalMap(map), false).await? {
+    match start::from_stored(runner, sources, &identity, JournalMap(map), false).await? {
         Start::AlreadyDone(summary) => return Ok(Some(summary)),
         Start::From { journal, map, .. } => {
             ledger.load(*journal);
@@ -56,6 +56,9 @@ async fn load_journal(runner: &Runner<'_>, sources: &Sources<'_>) -> Result<Opti
                 Vault::open(&map, ledger, &retry).await?;
             }
             ledger.obey(&map.orders()?);
+            if ledger.read().committed {
+                inputs::settle_for_a_plan(runner, ledger)?;
+            }
         }
     }
     if ledger.read().state == State::Unfinished { Ok(None) } else { Err(aborted()) }

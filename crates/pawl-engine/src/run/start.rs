@@ -2,6 +2,7 @@
 
 use super::ending::aborted;
 use super::identity::{ensure_fits, is_done};
+use super::{Runner, inputs};
 use crate::event::Summary;
 use crate::journal::{Identity, Journal, JournalMap, State};
 use crate::sources::{Scope, Sources};
@@ -20,6 +21,7 @@ pub(super) enum Start {
 
 /// A journal that does not fit is refused, and left as it is.
 pub(super) async fn from_stored(
+    runner: &Runner<'_>,
     sources: &Sources<'_>,
     identity: &Identity,
     map: JournalMap,
@@ -28,6 +30,7 @@ pub(super) async fn from_stored(
     let old = map.journal()?;
     let (journal, map, replaces) = match old.state {
         State::Finished if !new && is_done(sources, &map, &old).await? => {
+            inputs::warn_if_done_with_others(runner, &old);
             return Ok(Start::AlreadyDone(Summary { already_done: true, ..old.summary() }));
         }
         State::Aborted if !new => return Err(aborted().with(old.remarks.to_vec())),

@@ -131,6 +131,15 @@ impl<'a> Frame<'a> {
         self.outwards().find_map(|frame| Some((frame.depth(), frame.own_meaning(name)?)))
     }
 
+    /// The text of the source, or of the value under an include's `with`, that has this name.
+    pub(crate) fn definition(&self, name: &str) -> Option<String> {
+        match self.meaning(name)?.1 {
+            Meaning::Source(declared) => Some(pawl_phases::model::text_of(declared.source)),
+            Meaning::Argument(template, _) => Some(pawl_phases::model::text_of(template)),
+            _ => None,
+        }
+    }
+
     fn own_meaning(&self, name: &str) -> Option<Meaning<'a>> {
         let source =
             |source: Option<&'a Source>| source.map(|source| Meaning::Source(Declared { source, frame: self.clone() }));

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 use super::Mode;
 use super::context::StepContext;
 use crate::event::Diagnosis;
-use crate::journal::StepPath;
+use crate::journal::{Approval, GateKind, StepPath, Transition};
 use crate::sources::Scope;
 use crate::stop::{Reason, Result};
 
@@ -17,23 +17,33 @@ const LOOK: Duration = Duration::from_millis(100);
 
 pub(super) async fn approve<'a>(context: &mut StepContext<'a, '_>, approve: &'a Approve) -> Result<()> {
     let message = context.scope.text(&approve.message).await?;
-    await_approval(&context.scope, context.mode, &message, context.limit).await
+    if await_approval(&context.scope, context.mode, GateKind::Step, &message, context.limit).await? {
+        context.passed.make_stale();
+    }
+    Ok(())
 }
 
-/// Ends once an operator has approved what the scope is named after. A person has all the time that they need, unless
-/// there is a `limit`.
+/// Ends once an operator has approved what the scope is named after, and tells whether it had to wait. A person has all
+/// the time that they need, unless there is a `limit`.
 pub(crate) async fn await_approval(
     scope: &Scope<'_, '_>,
     mode: Mode<'_>,
+    kind: GateKind,
     message: &str,
     limit: Option<Duration>,
-) -> Result<()> {
+) -> Result<bool> {
     let (connection, name) = (scope.connection(), &scope.retry.step);
     let (path, started, limit) =
         (StepPath::parse(name), Instant::now(), connection.capped(limit.unwrap_or(Duration::MAX)));
-    let is_approved = || scope.ledger().read().approval(&path).is_some();
+    let is_approved = || {
+        let approval = scope.ledger().read().approval(kind, &path);
+        if let Some(Approval::Open(order)) = approval {
+            scope.ledger().always(Transition::ApprovalUsed { order, gate: path.clone() });
+        }
+        approval.is_some()
+    };
     if is_approved() || mode.only_says(scope, format!("waits for approval: {message}")) {
-        return Ok(());
+        return Ok(false);
     }
     let diagnosis = Diagnosis::new(name, None, Diagnosis::APPROVAL, message);
     connection.reporter.explain(diagnosis.clone());
@@ -48,5 +58,5 @@ pub(crate) async fn await_approval(
         sleep(LOOK).await;
     }
     connection.reporter.resolved(name);
-    Ok(())
+    Ok(true)
 }

@@ -74,6 +74,11 @@ pub(super) async fn check<'a>(context: &mut StepContext<'a, '_>, check: &'a Chec
     }
 }
 
+/// Whether the check blocks now. It says nothing.
+pub(super) async fn blocks<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<bool> {
+    Ok(judge(scope, check).await?.is_some_and(|report| report.grace.is_some()))
+}
+
 /// `None` if a kind that the check reads is not served.
 async fn judge<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<Option<Report>> {
     let outputs = match (scope.bind(&check.findings).await, &scope.unserved) {

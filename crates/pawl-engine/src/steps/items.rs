@@ -1,179 +1,160 @@
-//! The items of a `forEach`, and their labels. Both are journalled once, so neither can change on a resume.
+//! The items of a `forEach`. They are journalled, so a resume goes on with the same ones.
+//!
+//! A loop is listed again when it is rechecked, when it is transient, and when its `forEach` has been edited. It then
+//! recognises the items that it has had by what they are: see [`super::item_list`].
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use serde::{Deserialize, Serialize};
+use pawl_phases::jq::Data;
+use pawl_phases::model::{Action, Expr};
 use serde_json::{Value, json};
 
 use super::context::StepContext;
-use crate::cluster::reference;
-use crate::journal::Transition;
-use crate::sources::line;
+pub(super) use super::item_list::Item;
+use super::item_list::{Found, List, can_tell_apart};
+use crate::journal::{Items, StepState, Transition};
 use crate::stop::Result;
 
-/// In bytes. An item whose label would be longer goes by its position.
-const LONGEST_LABEL: usize = 100;
+/// The step's items. `basis` is the digest of what its `forEach` now says.
+pub(super) async fn of(context: &mut StepContext<'_, '_>, is_recheck: bool, basis: &str) -> Result<Vec<Item>> {
+    let ledger = context.scope.ledger();
+    let stored = ledger.read().loops.get(&context.path).cloned();
+    let kept = read(context, stored.as_ref())?;
+    let goes_on = stored.as_ref().is_some_and(|stored| !stored.lapsed);
+    let is_edited =
+        goes_on && stored.as_ref().and_then(|stored| stored.basis.as_deref()).is_some_and(|old| old != basis);
+    if goes_on && !is_recheck && !is_edited {
+        return Ok(kept.into_items());
+    }
 
-pub(super) struct Item {
-    pub(super) label: String,
-    /// What journal format 1 called it, if that is no other item's label. Operators' scripts may still say that.
-    pub(super) former_label: Option<String>,
-    pub(super) value: Value,
-    pub(super) secret: bool,
-}
+    let mut list = kept.clone();
+    let listing = list_again(context, &mut list).await?;
+    let acts = context.step.action().acts();
+    let worked_on = if acts && goes_on { worked_on(context, &kept) } else { Vec::new() };
+    let is_repeatable = !acts || !(context.step.is_rechecked() || (is_edited && !worked_on.is_empty()));
+    let found: HashSet<_> = listing.positions.iter().collect();
+    let has_new = list.len() > kept.len();
+    let has_lost = worked_on.iter().any(|position| !found.contains(position));
+    // An edit can give the same things in another form, such as objects in place of their names.
+    let may_be_renamed = is_edited && has_new && has_lost;
+    if is_edited && !is_recheck && (may_be_renamed || (has_new && !is_repeatable && !listing.is_certain)) {
+        context.scope.warn(format!("{EDITED}, so it goes on with the items that it had"));
+        return Ok(kept.into_items());
+    }
+    if may_be_renamed {
+        return Err(context.scope.bad(format!("{EDITED}; put `forEach` back, or skip the step")));
+    }
+    if acts && context.step.is_rechecked() && !listing.is_certain {
+        return Err(context.scope.bad(NO_IDENTITY));
+    }
+    if acts && stored.is_none() {
+        ensure_labels_tell(context, &list)?;
+    }
 
-#[derive(Default, Serialize, Deserialize)]
-struct List {
-    secret: bool,
-    items: Vec<(String, Value)>,
-}
-
-/// The step's items. With `add_new`, those that have appeared since they were listed join them.
-pub(super) async fn of(context: &mut StepContext<'_, '_>, add_new: bool) -> Result<Vec<Item>> {
-    let (ledger, path) = (context.scope.ledger(), context.path.clone());
-    let stored = ledger.read().loops.get(&path).cloned();
-    let mut list = match &stored {
-        Some(stored) if stored.labelled => ledger.typed(&path, &stored.items)?,
-        Some(stored) => {
-            let (values, secret): (Vec<Value>, _) = (ledger.typed(&path, &stored.items)?, stored.items.is_secret());
-            List { secret, items: former_labels(values.iter(), secret).into_iter().zip(values).collect() }
-        }
-        None => List::default(),
+    // An item that has left the list may have done so because of the work, which must be seen through.
+    let staying = match acts && goes_on {
+        true if is_edited => worked_on,
+        true => kept.current(),
+        false => Vec::new(),
     };
-    if let Some(template) = context.step.for_each.as_ref().filter(|_| stored.is_none() || add_new) {
-        let Value::Array(found) = context.scope.render(template).await? else {
-            return Err(context.scope.bad("`forEach` must give a list"));
-        };
-        if let Some(resource) = context.scope.unserved.take() {
-            context.scope.pass_over_unserved(&resource).await?;
-        }
-        list.secret |= context.is_sensitive();
-        let (masker, is_secret) = (context.scope.connection().masker(), list.secret);
-        list.extend(found, |label| is_secret || masker.finds_any(label));
-        let items = ledger.store("the list of items", json!(list), list.secret)?;
-        ledger.apply(Transition::ItemsListed { path, items })?;
+    list.go_through(staying.into_iter().chain(listing.positions));
+    let was_secret = stored.is_some_and(|stored| stored.is_secret());
+    let value = ledger.store("the list of items", json!(list), list.secret || was_secret)?;
+    let items = Items { basis: Some(basis.into()), lasting: context.step.may_run_again(), ..Items::new(value, true) };
+    ledger.apply(Transition::ItemsListed { path: context.path.clone(), items })?;
+    Ok(list.into_items())
+}
+
+const EDITED: &str =
+    "its `forEach` has changed since the loop began, and pawl cannot tell which of the new items it has had";
+const NO_IDENTITY: &str = "a later step rechecks this loop, which then must recognise the items that it has had, and \
+    some have no UID or name of their own: give the step a `key`, such as `key: .id`";
+
+/// The items of a loop that has ended, whose checks are to be judged again. Nothing is journalled.
+pub(super) async fn to_judge_again(context: &mut StepContext<'_, '_>) -> Result<Vec<Item>> {
+    let stored = context.scope.ledger().read().loops.get(&context.path).cloned();
+    let mut list = read(context, stored.as_ref())?;
+    if !context.step.action().acts() {
+        let listing = list_again(context, &mut list).await?;
+        list.go_through(listing.positions);
     }
     Ok(list.into_items())
 }
 
-impl List {
-    /// Adds what it does not have. An item that is found twice runs twice.
-    fn extend(&mut self, found: Vec<Value>, is_secret: impl Fn(&str) -> bool) {
-        let mut known = HashMap::<String, usize>::new();
-        self.items.iter().for_each(|(_, value)| *known.entry(value.to_string()).or_default() += 1);
-        let mut uses: HashMap<String, usize> = self.items.iter().map(|(label, _)| (label.clone(), 1)).collect();
-        for value in found {
-            if let Some(count) = known.get_mut(&value.to_string()).filter(|count| **count > 0) {
-                *count -= 1;
-                continue;
-            }
-            let own = label(&value).filter(|label| is_usable(label) && !is_secret(label));
-            let base = own.unwrap_or_else(|| self.items.len().to_string());
-            let mut label = base.clone();
-            while uses.contains_key(&label) {
-                label = format!("{base}#{}", uses.entry(base.clone()).and_modify(|count| *count += 1).or_default());
-            }
-            uses.insert(label.clone(), 1);
-            self.items.push((label, value));
-        }
-    }
-
-    fn into_items(self) -> Vec<Item> {
-        let former = former_labels(self.items.iter().map(|(_, value)| value), self.secret);
-        let taken: HashSet<String> = self.items.iter().map(|(label, _)| label.clone()).collect();
-        let item = |((label, value), former): ((String, Value), String)| Item {
-            label,
-            former_label: Some(former).filter(|former| !taken.contains(former)),
-            value,
-            secret: self.secret,
-        };
-        self.items.into_iter().zip(former).map(item).collect()
+fn read(context: &StepContext, stored: Option<&Items>) -> Result<List> {
+    let ledger = context.scope.ledger();
+    match stored {
+        Some(stored) if stored.labelled => ledger.typed(&context.path, &stored.items),
+        Some(stored) => Ok(List::of_format_1(ledger.typed(&context.path, &stored.items)?, stored.is_secret())),
+        None => Ok(List::default()),
     }
 }
 
-/// What a person would call an item.
-fn label(item: &Value) -> Option<String> {
-    let is_scalar = |value: &Value| !matches!(value, Value::Array(_) | Value::Object(_) | Value::Null);
-    match item {
-        Value::Object(_) if is_scalar(&item["name"]) => Some(line(&item["name"])),
-        Value::Object(_) if item["metadata"]["name"].is_string() => Some(reference(item)),
-        Value::Object(fields) => {
-            let pairs = fields
-                .iter()
-                .filter(|(_, value)| is_scalar(value))
-                .map(|(key, value)| format!("{key}={}", line(value)));
-            Some(pairs.collect::<Vec<_>>().join(","))
-        }
-        Value::Array(parts) => {
-            parts.iter().all(is_scalar).then(|| parts.iter().map(line).collect::<Vec<_>>().join(","))
-        }
-        scalar => Some(line(scalar)),
-    }
+struct Listing {
+    /// Where the list has each item that `forEach` gives now.
+    positions: Vec<usize>,
+    /// Each of them would be recognised whatever became of its content.
+    is_certain: bool,
 }
 
-/// A label is printed and typed as part of a path, in which `]/` would end it.
-fn is_usable(label: &str) -> bool {
-    (1..=LONGEST_LABEL).contains(&label.len()) && !label.contains("]/") && !label.contains(char::is_control)
-}
-
-/// In journal format 1: a string or a `name` that is short, unique and no number, or else the position.
-fn former_labels<'v>(items: impl Iterator<Item = &'v Value>, secret: bool) -> Vec<String> {
-    let mut seen = HashSet::new();
-    let label = |(index, item): (usize, &'v Value)| {
-        let name = item.as_str().or(item["name"].as_str()).filter(|_| !secret);
-        let name =
-            name.filter(|name| name.len() <= LONGEST_LABEL && name.parse::<usize>().is_err() && seen.insert(*name));
-        name.map_or_else(|| index.to_string(), Into::into)
+/// Evaluates `forEach`, and adds to the list what is new.
+async fn list_again(context: &mut StepContext<'_, '_>, list: &mut List) -> Result<Listing> {
+    let template = context.step.for_each.as_ref().expect("only a loop has items");
+    let Value::Array(values) = context.scope.render(template).await? else {
+        return Err(context.scope.bad("`forEach` must give a list"));
     };
-    items.enumerate().map(label).collect()
+    if let Some(resource) = context.scope.unserved.take() {
+        context.scope.pass_over_unserved(&resource).await?;
+    }
+    list.secret |= context.is_sensitive();
+    let key = context.scope.maybe_bind(context.step.key.as_ref()).await?;
+    let identify = |value: Value| match &key {
+        None => Ok(Found::new(value)),
+        Some(key) => match key.one(&Data::from(&value))? {
+            Value::Null => Err(key.complaint("it gave null for an item")),
+            name => Ok(Found::with_key(value, name)),
+        },
+    };
+    // An item from before an edit of `forEach` may be of a form that the key does not fit.
+    let known = list.values().map(|value| identify(value.clone()).unwrap_or_else(|_| Found::new(value.clone())));
+    let known: Vec<_> = known.collect();
+    let found = values.into_iter().map(identify).collect::<Result<Vec<_>>>()?;
+    let is_certain = can_tell_apart(&found) || template.expressions().all(|expr| is_constant(context, expr));
+
+    let masker = context.scope.connection().masker();
+    let journal = context.scope.ledger().read();
+    let is_in_hand = |label: &str| {
+        let item = context.path.item(label);
+        journal.step_state(&item) == StepState::Running && journal.has_begun_writing(&item)
+    };
+    let positions = list.merge(&known, found, |label| masker.finds_any(label), is_in_hand);
+    Ok(Listing { positions, is_certain })
 }
 
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+/// Whether it gives the same for the whole run: it uses only inputs, and what was captured once and for all.
+fn is_constant(context: &StepContext, expr: &Expr) -> bool {
+    let steps = context.scope.sources.pipeline.phases.iter().flat_map(|phase| &phase.steps);
+    let captures = steps.filter(|step| step.transient != Some(true) && matches!(step.action(), Action::Capture(_)));
+    let captured: HashSet<_> = captures.flat_map(|step| step.action().variables()).collect();
+    expr.program()
+        .variables()
+        .iter()
+        .all(|name| name == "inputs" || (captured.contains(name) && context.scope.frame.definition(name).is_none()))
+}
 
-    use super::*;
+/// The positions of the items for which anything has been changed, or may have been.
+fn worked_on(context: &StepContext, list: &List) -> Vec<usize> {
+    let journal = context.scope.ledger().read();
+    let has_begun = |position: &usize| journal.has_begun_writing(&context.path.item(list.label(*position)));
+    list.current().into_iter().filter(has_begun).collect()
+}
 
-    fn labels(rounds: &[Value]) -> Vec<String> {
-        let mut list = List::default();
-        rounds
-            .iter()
-            .for_each(|found| list.extend(found.as_array().unwrap().clone(), |label| label.contains("hunter")));
-        list.items.into_iter().map(|(label, _)| label).collect()
+/// A loop that has run, and whose list was not kept, knows its items only by the labels in their records. That is so in
+/// the journal of an earlier release, and where `recheck` was added afterwards.
+fn ensure_labels_tell(context: &StepContext, list: &List) -> Result<()> {
+    let recorded = context.scope.ledger().read().labels_recorded_in(&context.path);
+    if recorded.is_empty() || (context.step.key.is_none() && list.can_be_known_by(&recorded)) {
+        return Ok(());
     }
-
-    #[test]
-    fn an_item_is_labelled_as_a_person_would_call_it() {
-        let pod = json!({"metadata": {"namespace": "shop", "name": "web"}});
-        let items = json!(["a", 8080, {"name": "db", "port": 1}, pod, {"port": 1, "zone": "x"}, ["b", 2]]);
-        assert_eq!(labels(&[items]), ["a", "8080", "db", "shop/web", "port=1,zone=x", "b,2"]);
-    }
-
-    #[test]
-    fn an_item_that_is_secret_or_cannot_be_typed_goes_by_its_position() {
-        assert_eq!(labels(&[json!(["hunter2", "a\u{1b}[2J", "x".repeat(101), "a]/b", ""])]), ["0", "1", "2", "3", "4"]);
-    }
-
-    #[test]
-    fn equal_items_all_run_and_a_recheck_adds_only_what_is_new() {
-        assert_eq!(labels(&[json!(["a", "a"]), json!(["b", "a", "a", "a"])]), ["a", "a#2", "b", "a#3"]);
-    }
-
-    #[test]
-    fn a_former_label_is_kept_unless_it_now_means_another_item() {
-        let mut list = List::default();
-        list.extend(vec![json!(1), json!(7)], |_| false);
-        let former: Vec<_> = list.into_items().into_iter().map(|item| item.former_label).collect();
-        assert_eq!(former, [Some("0".into()), None]);
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn every_item_gets_a_label_of_its_own(items in prop::collection::vec("[a012]?(#[23])?", 0..12)) {
-            prop_assert_eq!(labels(&[json!(items)]).iter().collect::<HashSet<_>>().len(), items.len());
-        }
-    }
+    Err(context.scope.bad("the journal does not tell which of its items this loop has had, so it cannot run again"))
 }

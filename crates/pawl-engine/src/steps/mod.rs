@@ -3,6 +3,7 @@
 
 mod apply;
 mod approve;
+mod basis;
 mod capture;
 mod chart_and_plan;
 mod check;
@@ -13,10 +14,13 @@ mod exec;
 mod gate;
 mod helm;
 mod host;
+mod item_list;
 mod items;
 mod job;
 mod mode;
 mod outcome;
+mod passed;
+mod visit;
 mod wait;
 mod walk;
 

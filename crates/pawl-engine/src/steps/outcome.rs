@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::check;
 use super::context::StepContext;
+use super::visit::Visit;
 use crate::cluster::Address;
 use crate::event::{CheckResult, Event};
-use crate::journal::{Ledger, StepPath, StepState, Transition};
+use crate::journal::{Basis, Ledger, StepPath, StepState, Transition};
 use crate::secret::Masker;
 use crate::stop::{Reason, Result, Stop};
 
@@ -40,13 +41,13 @@ impl Outcome {
 /// Why the step does not run, if it does not. The condition of a loop is judged for each of its items.
 pub(super) async fn left_out(
     context: &mut StepContext<'_, '_>,
-    alias: Option<&StepPath>,
-    is_loop: bool,
+    visit: &Visit<'_>,
+    basis: &Basis,
 ) -> Result<Option<Outcome>> {
     let (ledger, step) = (context.scope.ledger(), context.step);
     let is_check = matches!(step.action(), Action::Check(_));
     let by_operator =
-        [&context.path].into_iter().chain(alias).find_map(|path| ledger.read().skip_reason(path).cloned());
+        [&context.path].into_iter().chain(&visit.alias).find_map(|path| ledger.read().skip_reason(path).cloned());
     if let Some(reason) = by_operator {
         ledger.warn(&context.path, &format!("skipped by an operator: {reason}"));
         if is_check {
@@ -59,13 +60,36 @@ pub(super) async fn left_out(
     if is_check && step.shipped && state.is_none() && context.gate.is_gathering() && ledger.read().committed {
         return Ok(Some(Outcome::Skipped("the run had passed preflight before this check was added".into())));
     }
-    let Some(when) = step.when.as_ref().filter(|_| !is_loop && state != Some(StepState::Running)) else {
-        return Ok(None);
-    };
+    let Some(when) = step.when.as_ref().filter(|_| !visit.is_loop()) else { return Ok(None) };
+    // The answer that let a step begin stands, unless the question has been edited.
+    if state == Some(StepState::Running) {
+        if ledger.read().basis_of(&context.path).is_none_or(|old| old.when == basis.when) {
+            return Ok(None);
+        }
+        if ledger.read().has_begun_writing(&context.path) {
+            context
+                .scope
+                .warn("its `when` has changed, which does not count: the step has begun to make changes".into());
+            return Ok(None);
+        }
+    }
     let holds = context.scope.truth(when, &Value::Null).await?;
     Ok((!holds).then(|| {
         Outcome::Skipped(format!("only when {}", when.text().split_whitespace().collect::<Vec<_>>().join(" ")))
     }))
+}
+
+/// Says so if a step has been edited after it made its change or started its Job, and now only waits for the outcome.
+pub(super) fn warn_of_a_late_edit(context: &StepContext, visit: &Visit, basis: &Basis) {
+    let is_late = {
+        let journal = context.scope.ledger().read();
+        let is_edited = visit.is_leaf() && journal.basis_of(&visit.path).is_some_and(|old| old.action != basis.action);
+        let has_a_job = matches!(visit.step.action(), Action::Job(_)) && journal.has_intent_within(&visit.path);
+        is_edited && (has_a_job || journal.has_written(&visit.path))
+    };
+    if is_late {
+        context.scope.warn("the step has changed, which does not count for what it has already made or started".into());
+    }
 }
 
 /// Turns a stop into the step's outcome, where the run is to go on regardless.
@@ -76,8 +100,11 @@ pub(super) fn excuse(context: &StepContext, stop: Stop) -> Result<Outcome> {
     }
     // The failure of a loop's item has been judged already.
     let is_of_an_item = context.step.for_each.is_some() && !context.path.is_item() && stop.step.is_some();
+    // So has that of an earlier step, which ran again for this one's sake.
+    let is_of_another = stop.step.as_ref().is_some_and(|step| !context.path.contains(&StepPath::parse(step)));
     let in_doubt = context.scope.ledger().read().has_intent_within(&context.path);
-    if context.step.on_failure == OnFailure::Stop || stop.reason != Reason::Failed || in_doubt || is_of_an_item {
+    let is_own_failure = stop.reason == Reason::Failed && !is_of_an_item && !is_of_another;
+    if context.step.on_failure == OnFailure::Stop || !is_own_failure || in_doubt {
         return Err(stop);
     }
     context.scope.warn([vec![stop.cause], stop.details].concat().join("; "));

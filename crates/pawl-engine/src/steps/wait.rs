@@ -110,8 +110,7 @@ impl<'a> StepRepairs<'a> {
 impl<'a> Repairs<'a> for StepRepairs<'a> {
     async fn attempt(&self, scope: &mut Scope<'a, '_>, clause: &str, stuck_for: Duration) -> Result<bool> {
         for (repair, number) in self.repairs.iter().zip(1..) {
-            let mut rounds =
-                (1..=repair.times.unwrap_or(1)).map(|round| self.path.child(&format!("repair-{number}.{round}")));
+            let mut rounds = (1..=repair.times.unwrap_or(1)).map(|round| self.path.repair(number, round));
             let Some(key) = rounds.find(|key| !scope.ledger().read().repairs.contains_key(key)) else { continue };
             if self.is_due(scope, repair, clause, stuck_for).await? {
                 let run: Vec<String> = repair.run.iter().map(|id| id.to_string()).collect();

@@ -6,81 +6,35 @@ use std::cell::RefCell;
 
 use futures::future::LocalBoxFuture;
 use pawl_phases::model::{Action, Phase, Step};
-use serde_json::Value;
 use tokio::time::Instant;
 
+use super::basis::Bases;
 use super::context::{OtherSteps, StepContext};
 use super::gate::{Gate, Grace};
 use super::outcome::{self, Outcome};
+use super::passed::{PassedChecks, holds_a_check};
+use super::visit::{Turn, Visit};
 use super::{Mode, act, items};
 use crate::event::Event;
-use crate::journal::{Happening, Ledger, StepPath, StepState, Transition};
+use crate::journal::{Basis, Happening, Ledger, StepPath, StepState, Transition};
 use crate::sources::{Frame, Scope, Sources};
 use crate::stop::{Result, Stop};
 use crate::view::View;
-
-/// Why a step is being run.
-#[derive(Clone, Copy, PartialEq)]
-enum Turn {
-    InOrder,
-    /// A later step names it under `recheck`.
-    Recheck,
-    Repair,
-    /// Preflight is over, but for the checks that block and may yet clear.
-    Grace,
-}
-
-/// A step, or one item of it, and where it stands.
-#[derive(Clone)]
-struct Visit<'a> {
-    step: &'a Step,
-    path: StepPath,
-    /// The frame around the step.
-    outer: Frame<'a>,
-    /// With whether it is secret.
-    item: Option<(Value, bool)>,
-    /// Another path by which an operator may have named it.
-    alias: Option<StepPath>,
-    turn: Turn,
-}
-
-impl<'a> Visit<'a> {
-    fn of(step: &'a Step, outer: &Frame<'a>, turn: Turn) -> Self {
-        Self { step, path: outer.group_path().child(&step.id), outer: outer.clone(), item: None, alias: None, turn }
-    }
-
-    fn is_loop(&self) -> bool {
-        self.step.for_each.is_some() && self.item.is_none()
-    }
-
-    /// Whether it does its own work, rather than hold items or steps.
-    fn is_leaf(&self) -> bool {
-        !self.is_loop() && !matches!(self.step.action(), Action::Group(_))
-    }
-
-    /// Whether a step that has ended runs again. What a group had captured was dropped when the group ended.
-    fn reopens(&self, state: StepState) -> bool {
-        self.turn == Turn::Recheck
-            && match self.step.action() {
-                _ if !self.is_leaf() => state != StepState::Failed,
-                Action::Check(_) | Action::Wait(_) => true,
-                Action::Capture(_) => self.path.parent().is_some(),
-                _ => false,
-            }
-    }
-}
 
 pub(crate) struct Walker<'a> {
     sources: &'a Sources<'a>,
     mode: Mode<'a>,
     gate: Gate,
+    passed: PassedChecks<'a>,
+    bases: Bases,
     /// For the history.
     phase: RefCell<String>,
 }
 
 impl<'a> Walker<'a> {
     pub(crate) fn new(sources: &'a Sources<'a>, mode: Mode<'a>) -> Self {
-        Self { sources, mode, gate: Gate::default(), phase: RefCell::default() }
+        let bases = Bases::of(sources.pipeline);
+        Self { sources, mode, gate: Gate::default(), passed: PassedChecks::default(), bases, phase: RefCell::default() }
     }
 
     fn ledger(&self) -> &'a Ledger<'a> {
@@ -113,6 +67,11 @@ impl<'a> Walker<'a> {
         Ok(())
     }
 
+    /// Says that the run has waited for a person, so that what the checks found is old.
+    pub(crate) fn has_stood_still(&self) {
+        self.passed.make_stale();
+    }
+
     /// The refusal, if a check of preflight blocks.
     pub(crate) fn refusal(&self) -> Option<Stop> {
         self.gate.refusal(self.sources)
@@ -137,6 +96,7 @@ impl<'a> Walker<'a> {
         let state = ledger.read().step_state(&path);
         if state.has_ended() {
             if !visit.reopens(state) {
+                self.leave_behind(visit, true);
                 return Ok(());
             }
             ledger.apply(Transition::StepReopened { path: path.clone() })?;
@@ -144,39 +104,50 @@ impl<'a> Walker<'a> {
         if visit.turn == Turn::InOrder {
             self.sources.connection.masker().forget_step_values();
         }
-        let frame = visit.outer.enter(visit.step, visit.item.clone());
-        let scope = Scope::new(self.sources, view, &path.to_string(), frame);
-        let (mode, gate) = (self.mode, &self.gate);
-        let mut context =
-            StepContext { step: visit.step, path, scope, mode, gate, others: self, limit: None, aims_at: None };
+        let mut context = StepContext {
+            step: visit.step,
+            scope: Scope::new(self.sources, view, &path.to_string(), visit.frame()),
+            path,
+            mode: self.mode,
+            gate: &self.gate,
+            passed: &self.passed,
+            others: self,
+            limit: None,
+            aims_at: None,
+        };
 
         let started = Instant::now();
         let outcome =
             Box::pin(self.attempt(&visit, &mut context)).await.or_else(|stop| outcome::excuse(&context, stop));
         self.conclude(&visit, outcome, (started.elapsed().as_secs_f64() * 1e3).round() / 1e3)?;
+        self.leave_behind(visit, false);
         self.mode.after_step().await
     }
 
+    fn leave_behind(&self, visit: Visit<'a>, ended_before_this_pass: bool) {
+        if visit.turn == Turn::InOrder && self.mode.is_live() {
+            self.passed.add(visit, ended_before_this_pass);
+        }
+    }
+
     async fn attempt(&'a self, visit: &Visit<'a>, context: &mut StepContext<'a, '_>) -> Result<Outcome> {
-        if let Some(skipped) = outcome::left_out(context, visit.alias.as_ref(), visit.is_loop()).await? {
+        let basis = self.bases.of_step(visit.step, &context.scope.frame, &self.ledger().read());
+        if let Some(skipped) = outcome::left_out(context, visit, &basis).await? {
             return Ok(skipped);
         }
-        self.begin(visit)?;
+        outcome::warn_of_a_late_edit(context, visit, &basis);
+        self.begin(visit, &basis)?;
         if visit.is_loop() {
-            for item in items::of(context, visit.turn == Turn::Recheck).await? {
-                let (path, alias) =
-                    (visit.path.item(&item.label), item.former_label.map(|label| visit.path.item(&label)));
-                let each = Visit { path, alias, item: Some((item.value, item.secret)), ..visit.clone() };
-                self.visit(each, context.scope.view).await?;
+            for item in items::of(context, visit.turn == Turn::Recheck, &basis.items).await? {
+                self.visit(visit.of_item(item), context.scope.view).await?;
             }
             return Ok(Outcome::Done);
         }
         if let Some(limit) = context.scope.duration(visit.step.limit.as_ref()).await? {
             context.scope.retry.limit = *context.limit.insert(self.sources.connection.capped(limit));
         }
-        // A Helm step rechecks before each of its attempts.
-        if !self.ledger().read().has_begun_writing(&visit.path) && !matches!(visit.step.action(), Action::Helm(_)) {
-            self.recheck(visit.step, context.scope.frame.clone()).await?;
+        if visit.is_leaf() && !self.ledger().read().has_begun_writing(&visit.path) {
+            context.look_before_acting().await?;
         }
         let acted = match visit.step.action() {
             Action::Group(steps) => {
@@ -189,10 +160,11 @@ impl<'a> Walker<'a> {
         acted.map(|()| Outcome::Done)
     }
 
-    fn begin(&self, visit: &Visit) -> Result<()> {
+    fn begin(&self, visit: &Visit, basis: &Basis) -> Result<()> {
         let Visit { step, path, .. } = visit;
-        let digest = visit.is_leaf().then(|| step.digest());
-        self.ledger().apply(Transition::StepBegan { path: path.clone(), id: step.id.to_string(), digest })?;
+        let digest = (visit.is_leaf() && step.action().writes()).then(|| step.digest());
+        let basis = Some(basis.clone());
+        self.ledger().apply(Transition::StepBegan { path: path.clone(), id: step.id.to_string(), digest, basis })?;
         if visit.turn != Turn::Grace {
             self.mode.note(Happening::StepBegan { phase: self.phase.borrow().clone(), step: path.to_string() });
             if visit.is_leaf() {
@@ -224,12 +196,15 @@ impl<'a> Walker<'a> {
             outcome::abandon_leftovers(ledger, &path)?;
             let id = visit.step.id.to_string();
             ledger.apply(Transition::StepEnded {
-                path,
+                path: path.clone(),
                 id,
                 state,
                 seconds,
                 note: note.clone().map(|note| reporter.mask(note)),
             })?;
+            if state == StepState::Done && holds_a_check(visit.step) {
+                ledger.apply(Transition::ChecksPassed { path })?;
+            }
             self.mode.note(Happening::StepEnded {
                 phase: self.phase.borrow().clone(),
                 step: step.clone(),

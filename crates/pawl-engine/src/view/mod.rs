@@ -59,6 +59,11 @@ impl<'a> View<'a> {
         self.entries.clear();
     }
 
+    /// What has been read.
+    pub(crate) fn selections(&self) -> impl Iterator<Item = &Selection> {
+        self.entries.keys().map(|(selection, _)| selection)
+    }
+
     /// Takes in an object as a write has just left it, so that a wait for it needs no list.
     pub(crate) async fn remember(&mut self, address: &Address, stored: Value) {
         let Some(listing) = self.connection.cluster.as_listed(address, &stored).await else { return };

@@ -25,7 +25,7 @@ pub(super) struct Checker<'a, 'p> {
     /// The ids that are taken in the present group, or outside any.
     ids: HashSet<&'a str>,
     /// What `recheck` may name.
-    earlier_steps: Vec<&'a str>,
+    earlier_steps: Vec<&'a Step>,
     /// What `repair` may name.
     repairs: Vec<&'a str>,
     /// Every variable that a step captures, with that step's id.
@@ -117,12 +117,7 @@ impl<'a, 'p> Checker<'a, 'p> {
 
     fn steps_of_file(&mut self, content: &'a Phase, joins_phase: bool) {
         // A repair can run in the middle of its file, so it sees only what was captured before that.
-        for repair in &content.repairs {
-            self.step(repair, true);
-            if joins_phase {
-                self.earlier_steps.push(&repair.id);
-            }
-        }
+        content.repairs.iter().for_each(|repair| self.step(repair, true));
         content.steps.iter().for_each(|step| self.entry(step, joins_phase));
     }
 
@@ -130,7 +125,7 @@ impl<'a, 'p> Checker<'a, 'p> {
     fn entry(&mut self, step: &'a Step, joins_phase: bool) {
         if !step.is_spliced() {
             self.step(step, false);
-            return self.earlier_steps.push(&step.id);
+            return self.earlier_steps.push(step);
         }
         shape::faults(step, false).into_iter().for_each(|fault| self.report(step.id.position, fault));
         if let Some(included) = &step.included {
@@ -173,6 +168,9 @@ impl<'a, 'p> Checker<'a, 'p> {
             }
         }
         shape::faults(step, is_repair).into_iter().for_each(|fault| self.report(at, fault));
+        if step.transient == Some(true) {
+            shape::with_inner_steps(step).iter().for_each(|inner| inner.within_transient.set(true));
+        }
 
         let outer_scope = self.scope.len();
         match (&step.actions()[..], &step.include) {
@@ -207,6 +205,11 @@ impl<'a, 'p> Checker<'a, 'p> {
         let item = step.item_name.as_ref().map(|_| self.scope.remove(item_index));
         self.compile(step.for_each.iter().flat_map(Template::expressions));
         self.scope.splice(item_index..item_index, item);
+
+        // What an item is known by may depend on nothing else.
+        let scope = std::mem::take(&mut self.scope);
+        self.compile(&step.key);
+        self.scope = scope;
     }
 
     fn group(&mut self, group: &'a Step) {
@@ -227,6 +230,9 @@ impl<'a, 'p> Checker<'a, 'p> {
         if self.in_preflight && matches!(action, Action::Approve(_)) {
             self.report(at, "a preflight phase may not wait for approval");
         }
+        if let Some(why) = shape::against_transient(action).filter(|_| step.within_transient.get()) {
+            self.report(at, format!("this step cannot be transient, or stand in a group that is: {why}"));
+        }
         self.references(step);
         self.durations(step, action);
         for target in step.unsettles.iter().chain(action.target()) {
@@ -246,11 +252,20 @@ impl<'a, 'p> Checker<'a, 'p> {
     }
 
     fn references(&mut self, step: &'a Step) {
-        let rechecks = step.recheck.iter().map(|id| (id, "earlier step", self.earlier_steps.clone()));
-        let repairs = step.repair.iter().flat_map(|r| &r.run).map(|id| (id, "repair", self.repairs.clone()));
-        for (id, what, known) in rechecks.chain(repairs).collect::<Vec<_>>() {
-            if !known.contains(&&**id) {
-                self.report(id.position, unknown(what, id, known));
+        for id in &step.recheck {
+            let Some(named) = self.earlier_steps.iter().copied().rfind(|earlier| *earlier.id == **id) else {
+                let known: Vec<_> = self.earlier_steps.iter().map(|earlier| &*earlier.id).collect();
+                self.report(id.position, unknown("earlier step", id, known));
+                continue;
+            };
+            shape::with_inner_steps(named).iter().for_each(|inner| inner.rechecked.set(true));
+            if let Some(why) = shape::against_recheck(named) {
+                self.report(id.position, format!("`{}` cannot be rechecked: {why}", &**id));
+            }
+        }
+        for id in step.repair.iter().flat_map(|repair| &repair.run) {
+            if !self.repairs.contains(&&**id) {
+                self.report(id.position, unknown("repair", id, self.repairs.clone()));
             }
         }
         self.compile(step.repair.iter().flat_map(|repair| &repair.when));

@@ -1,6 +1,6 @@
 //! Which of a step's fields go together.
 
-use crate::model::{Action, OnAbort, OnFailure, Step};
+use crate::model::{Action, Job, OnAbort, OnFailure, Step};
 
 /// What is wrong with a step, whatever stands around it.
 pub(super) fn faults(step: &Step, is_repair: bool) -> Vec<String> {
@@ -19,7 +19,40 @@ pub(super) fn faults(step: &Step, is_repair: bool) -> Vec<String> {
     if step.item_name.is_some() && step.for_each.is_none() {
         faults.push("`as` goes only with `forEach`".into());
     }
+    if step.key.is_some() && step.for_each.is_none() {
+        faults.push("`key` goes only with `forEach`".into());
+    }
+    if is_repair && step.transient == Some(true) {
+        faults.push("a repair cannot be transient; say how often it may run with `times`".into());
+    }
     faults
+}
+
+/// A step with every step inside it, before includes have been put in place.
+pub(super) fn with_inner_steps(step: &Step) -> Vec<&Step> {
+    let included = step.included.iter().flat_map(|included| &included.content.steps);
+    let inner = step.steps.iter().flatten().chain(included).flat_map(with_inner_steps);
+    [step].into_iter().chain(inner).collect()
+}
+
+/// Why a step cannot run again on each resume, if it cannot.
+pub(super) fn against_transient(action: Action) -> Option<&'static str> {
+    match action {
+        Action::Job(_) => Some("each resume would start another Job, even beside one that is still at work"),
+        Action::Helm(_) | Action::HelmRollback(_) => Some("each resume would run Helm again, with the chart's hooks"),
+        Action::Approve(_) => Some("an approval is given once"),
+        Action::Exec(exec) if !exec.rerun_is_safe && exec.done_when.is_none() => {
+            Some("each resume would run the program again, and it has neither `rerunIsSafe: true` nor `doneWhen`")
+        }
+        _ => None,
+    }
+}
+
+/// Why `recheck` cannot name a step, if it cannot.
+pub(super) fn against_recheck(named: &Step) -> Option<String> {
+    let has_a_result = |step: &&Step| matches!(step.actions()[..], [Action::Job(job)] if job.into.is_some());
+    let job = with_inner_steps(named).into_iter().skip(1).find(has_a_result)?;
+    Some(format!("the result of its Job `{}` is gone once the group has ended", &*job.id))
 }
 
 /// The faults of a group or an include.
@@ -65,6 +98,7 @@ fn of_action(step: &Step, action: Action, is_repair: bool) -> Vec<String> {
         Action::HostFile(file) if file.changes().len() != 1 => {
             vec!["`hostFile` needs exactly one of `jq`, `remove: true` and `copyOf`".into()]
         }
+        Action::Job(job) => Job::fault_in(&serde_json::json!(job.spec)).map(String::from).into_iter().collect(),
         Action::Exec(exec) => {
             let names = exec.env.iter().flatten().map(|(name, _)| name);
             let unusable = names.filter(|name| name.is_empty() || name.contains(['=', '\0']));

@@ -27,6 +27,10 @@ pub struct Input {
     /// Masks the value everywhere.
     #[serde(default)]
     pub sensitive: bool,
+    /// A resume may give it another value, as suits a pod's name, a time limit or a password. Any other input must stay
+    /// as it was once the run has changed something.
+    #[serde(default, rename = "mayChange")]
+    pub may_change: bool,
 }
 
 #[derive(Clone, Copy, Default, Deserialize, JsonSchema)]

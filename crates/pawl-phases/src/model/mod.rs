@@ -21,7 +21,7 @@ pub use input::{Input, InputType, duration, duration_text};
 pub use pipeline::{Definition, JournalRule, Permission, Phase, schema};
 pub use reference::reference;
 pub use source::{ImageQuery, Read, Reads, Source, Target};
-pub use step::{Action, OnAbort, OnFailure, Repair, Step};
+pub use step::{Action, OnAbort, OnFailure, Repair, Step, text_of};
 pub use workloads::{Drain, Job};
 
 /// Named conditions. Each passes only by giving `true`; a string or a list of strings says why it does not.

@@ -1,5 +1,6 @@
 //! A step: one action, and the conditions around it.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -35,9 +36,12 @@ pub struct Step {
     /// A second name for `$item`, which a loop inside this one does not hide.
     #[serde(rename = "as")]
     pub item_name: Option<Name>,
+    /// Takes an item, and gives what it is known by, which the work must not change. A loop that is rechecked needs it
+    /// unless its items are scalars, or have a UID or a name.
+    pub key: Option<Expr>,
     /// The step runs only if this is true. The answer is journalled.
     pub when: Option<Expr>,
-    /// Earlier steps to run again before each attempt at this one. A check or a wait is judged afresh;
+    /// Earlier steps to run again before each attempt at this one. A check, a wait or a probe is judged afresh;
     /// any other step runs only for items that it has not had yet.
     #[serde(default)]
     pub recheck: Vec<Name>,
@@ -60,7 +64,8 @@ pub struct Step {
     #[serde(default)]
     pub sensitive: bool,
     /// With `true`, what the step does or finds may not outlast a pod or a boot. It then runs again whenever the run
-    /// resumes or tries again, so it must be safe to repeat.
+    /// resumes or tries again, so it must be safe to repeat. That rules out Helm, a Job, an approval, and a program with
+    /// neither `rerunIsSafe` nor `doneWhen`.
     pub transient: Option<bool>,
     /// Objects that controllers rewrite in answer to this step. A plan shows later steps that read them as unknown.
     #[serde(default)]
@@ -104,6 +109,12 @@ pub struct Step {
     /// Whether it comes from a file in the binary.
     #[serde(skip)]
     pub shipped: bool,
+    /// A later step names it, or a group around it, under `recheck`.
+    #[serde(skip)]
+    pub(crate) rechecked: Cell<bool>,
+    /// It is transient, or a group around it is.
+    #[serde(skip)]
+    pub(crate) within_transient: Cell<bool>,
 }
 
 /// Reads a list of steps. One without an id gets an empty one that still tells where the step stands.
@@ -214,18 +225,30 @@ impl Step {
         self.actions().pop().expect("loading refuses a step with no action")
     }
 
+    pub fn is_rechecked(&self) -> bool {
+        self.rechecked.get()
+    }
+
+    /// Whether the walk may come back to it after it has ended.
+    pub fn may_run_again(&self) -> bool {
+        self.rechecked.get() || self.within_transient.get()
+    }
+
+    /// What the step does, without the conditions under which it does that.
+    pub fn action_text(&self) -> String {
+        let mut fields = serde_json::json!(self);
+        for condition in ["when", "forEach", "key", "recheck", "transient", "onFailure", "unsettles"] {
+            fields[condition] = Value::Null;
+        }
+        text_of(&fields)
+    }
+
     /// Changes when what the step does changes. Its wording, limits and repairs take no part, nor do the steps
     /// of a group.
     ///
     /// Unset fields take none either, so a field that a later release adds must be optional and default to `null`:
     /// journals store this digest.
     pub fn digest(&self) -> String {
-        fn without_nulls(value: &mut Value) {
-            if let Value::Object(entries) = value {
-                entries.retain(|_, entry| !entry.is_null());
-                entries.values_mut().for_each(without_nulls);
-            }
-        }
         let mut value = serde_json::json!(self);
         without_nulls(&mut value);
         let with: Vec<_> = self.includes.iter().map(|include| &include.with).filter(|with| !with.is_empty()).collect();
@@ -237,6 +260,20 @@ impl Step {
     }
 }
 
+fn without_nulls(value: &mut Value) {
+    if let Value::Object(entries) = value {
+        entries.retain(|_, entry| !entry.is_null());
+        entries.values_mut().for_each(without_nulls);
+    }
+}
+
+/// A part of a phase file as JSON. Unset fields are left out, so the text stays the same when a release adds one.
+pub fn text_of(part: &impl Serialize) -> String {
+    let mut value = serde_json::json!(part);
+    without_nulls(&mut value);
+    value.to_string()
+}
+
 impl<'a> Action<'a> {
     /// Whether it can change anything outside pawl.
     pub fn writes(self) -> bool {
@@ -245,6 +282,15 @@ impl<'a> Action<'a> {
             Self::Approve(_) => false,
             Self::Group(steps) => steps.iter().any(|step| step.action().writes()),
             _ => true,
+        }
+    }
+
+    /// Whether it does more than look: it changes something, or asks a person.
+    pub fn acts(self) -> bool {
+        match self {
+            Self::Approve(_) => true,
+            Self::Group(steps) => steps.iter().any(|step| step.action().acts()),
+            _ => self.writes(),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::Template;
 
@@ -39,8 +40,29 @@ pub struct Job {
     pub namespace: Template,
     /// At most 57 characters. Each attempt adds a suffix of its own.
     pub name: Template,
-    /// The Job's `spec`. It may not have `ttlSecondsAfterFinished`, which would delete the evidence that it has run.
+    /// The Job's `spec`. `backoffLimit` is 0 and `restartPolicy` is `Never` unless it says otherwise, so its pod runs once.
+    /// It may not have `ttlSecondsAfterFinished`, which would delete the evidence that it has run.
     pub spec: Template,
     /// A variable for the result, `{name, message}`: the Job's name, and what its container wrote to its termination log.
     pub into: Option<String>,
+}
+
+impl Job {
+    /// Whether a `spec` says how often a pod may fail.
+    pub fn sets_retries(spec: &Value) -> bool {
+        ["backoffLimit", "backoffLimitPerIndex"].iter().any(|field| !spec[field].is_null())
+    }
+
+    /// What keeps a `spec` from running once, and being known to have.
+    pub fn fault_in(spec: &Value) -> Option<&'static str> {
+        if !spec["ttlSecondsAfterFinished"].is_null() {
+            return Some(
+                "a Job may not have ttlSecondsAfterFinished: it could be gone before a resume sees how it ended",
+            );
+        }
+        let restarts = spec["template"]["spec"]["restartPolicy"] == "OnFailure";
+        (restarts && !Self::sets_retries(spec)).then_some(
+            "with `restartPolicy: OnFailure` a container that fails runs again: use `Never`, or say how often with `backoffLimit`",
+        )
+    }
 }

@@ -35,6 +35,9 @@ pub(crate) struct Selection {
     /// Why the objects of --accept are accepted; it is journalled
     #[arg(long, value_name = "TEXT", value_parser = reason, requires = "accept")]
     reason: Option<String>,
+    /// Resume although this input differs from the one that the run began with
+    #[arg(long, value_name = "NAME", value_delimiter = ',')]
+    change_input: Vec<String>,
     /// Wait for `pawl approve` before this phase
     #[arg(long, value_name = "PHASE", value_delimiter = ',')]
     pause_before: Vec<String>,
@@ -75,7 +78,13 @@ pub(super) struct Loaded {
 
 impl Selection {
     fn options(&self) -> Options {
-        Options { until: self.until.clone(), new: self.new, skip_checks: self.skip_check.clone(), ..Options::default() }
+        Options {
+            until: self.until.clone(),
+            new: self.new,
+            skip_checks: self.skip_check.clone(),
+            changed_inputs: self.change_input.clone(),
+            ..Options::default()
+        }
     }
 
     /// Refuses an option that names what the pipeline does not have. This takes no cluster.

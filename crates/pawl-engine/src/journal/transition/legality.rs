@@ -30,6 +30,9 @@ impl Journal {
             Transition::StepReopened { path } => {
                 unless(is_working && self.step_state(path).has_ended(), &|| format!("step {path} has not ended"))
             }
+            Transition::ChecksPassed { path } => {
+                unless(self.steps.recent.contains_key(path), &|| format!("step {path} has not just ended"))
+            }
             Transition::RepairBegan { key, .. } => {
                 unless(!self.repairs.contains_key(key), &|| format!("{key} has run"))
             }
@@ -37,7 +40,8 @@ impl Journal {
                 unless(self.repairs.contains_key(key), &|| format!("{key} has not begun"))
             }
             Transition::Intended { key, .. } | Transition::Made { key, .. } => {
-                let is_open = !self.state.has_ended() && self.writes.get(key).is_none();
+                let is_open = !self.state.has_ended()
+                    && self.writes.get(key).is_none_or(|written| written.lapsed && !written.restorable);
                 unless(is_open, &|| format!("{key} has been made, or the run has ended"))
             }
             Transition::IntentLeftToOperator { key } | Transition::IntentAbandoned { key } => {

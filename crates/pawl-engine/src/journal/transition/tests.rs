@@ -23,7 +23,14 @@ impl<'a> Run<'a> {
     }
 
     fn begin(&self, step: &str) -> bool {
-        self.0.apply(Transition::StepBegan { path: path(step), id: step.into(), digest: Some("digest".into()) }).is_ok()
+        self.0
+            .apply(Transition::StepBegan {
+                path: path(step),
+                id: step.into(),
+                digest: Some("digest".into()),
+                basis: None,
+            })
+            .is_ok()
     }
 
     fn end(&self, step: &str, state: StepState) -> bool {
@@ -40,6 +47,7 @@ impl<'a> Run<'a> {
         let target = Address::new("things", None, key);
         let mut written = Written::new(self.1.mask(target.clone()), target.digest(), Some(Verb::Change));
         written.undo = Some(Stored::Plain(json!(key)));
+        written.restorable = true;
         self.0.apply(Transition::Made { key: path(key), written }).is_ok()
     }
 
@@ -117,6 +125,29 @@ fn the_checkpoint_does_not_grow_with_finished_work() {
     assert!(largest < 16 << 10, "{largest}");
     assert_eq!(run.0.read().undos().count(), 600);
     assert!(!run.make("each[0]/edit") && !run.begin("each[0]"));
+}
+
+#[test]
+fn a_transient_step_writes_again_and_an_abort_takes_back_every_round() {
+    let reporter = Reporter::new(drop);
+    let run = Run::new(&reporter);
+    for key in ["a/edit", "a/edit~2"] {
+        run.0.always(Transition::StepForgotten { path: path("a") });
+        assert!(!run.0.read().has_begun_writing(&path("a")));
+        assert_eq!(run.0.read().operation_key(&path("a"), "edit"), path(key));
+        assert!(run.begin("a") && run.intend(key) && run.make(key) && !run.make(key));
+    }
+    assert_eq!(run.0.read().undos().count(), 2);
+}
+
+#[test]
+fn a_transient_wait_does_not_forget_what_its_repair_has_done() {
+    let reporter = Reporter::new(drop);
+    let run = Run::new(&reporter);
+    let repair = path("wait").repair(1, 1).child("nudge").to_string();
+    assert!(run.begin("wait") && run.begin(&repair) && run.make(&format!("{repair}/edit")));
+    run.0.always(Transition::StepForgotten { path: path("wait") });
+    assert!(run.0.read().is_made(&path(&repair).child("edit")));
 }
 
 #[test]
