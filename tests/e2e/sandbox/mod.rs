@@ -1,5 +1,6 @@
 //! Tests of the sandbox itself. They do not run pawl.
 
+mod network;
 mod proxy;
 mod seeds;
 mod stand_ins;

@@ -1,6 +1,8 @@
-//! A real etcd and kube-apiserver on loopback.
+//! A real etcd and kube-apiserver on loopback, which can reach nothing beyond it.
 
+mod egress;
 mod pool;
+mod resolver;
 
 use std::fs::{self, File};
 use std::net::TcpListener;
@@ -37,13 +39,12 @@ const APISERVER_FLAGS: &[&str] = &[
     "--service-account-key-file=cert.pem",
     "--service-account-signing-key-file=key.pem",
     "--allow-privileged",
+    "--egress-selector-config-file=egress.json",
     // These wait for controllers that do not run here.
     "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition,RuntimeClass,ResourceQuota",
     // The rest only saves processor time.
     "--enable-priority-and-fairness=false",
     "--profiling=false",
-    "--runtime-config=autoscaling/v1=false,autoscaling/v2=false,certificates.k8s.io/v1=false,\
-     flowcontrol.apiserver.k8s.io/v1=false,node.k8s.io/v1=false",
 ];
 
 pub(crate) struct ControlPlane {
@@ -73,6 +74,7 @@ impl ControlPlane {
         fs::write(folder.path().join("cert.pem"), identity.cert.pem())?;
         fs::write(folder.path().join("key.pem"), identity.signing_key.serialize_pem())?;
         fs::write(folder.path().join("tokens.csv"), format!("{token},admin,admin,system:masters\n"))?;
+        fs::write(folder.path().join("egress.json"), egress::configuration()?.to_string())?;
 
         let (etcd_url, port) = (format!("http://127.0.0.1:{}", free_port()?), free_port()?);
         let urls = ["listen", "advertise"].map(|flag| format!("--{flag}-client-urls={etcd_url}"));
@@ -121,6 +123,7 @@ pub(crate) async fn launch(tool: Tool, folder: &Path, fixed: &[&str], particular
     let mut command = Command::new(tool.path().await?);
     command.args(fixed).args(particular).current_dir(folder).env_clear().env("GOGC", "400");
     command.stdout(log.try_clone()?).stderr(log);
+    resolver::disable(&mut command);
     Process::spawn(command)
 }
 
