@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use pawl_sandbox::kinds::{DEPLOYMENT, DISRUPTION_BUDGET, NODE, POD};
-use pawl_sandbox::{Nodes, Object};
+use pawl_sandbox::{Nodes, Object, Signal, eventually};
 use serde_json::json;
 
 use crate::harness::exits;
-use crate::harness::trial::{Trial, assert_says, laptop};
+use crate::harness::trial::{GATE, Trial, assert_says, laptop};
 
 fn drain(node: &str, options: &str) -> String {
     format!("{{id: drain-{node}, drain: {{node: {node}, {options}}}, onAbort: restore}}")
@@ -55,5 +55,42 @@ async fn a_drain_names_what_holds_it_up_and_an_abort_uncordons_only_what_it_cord
     trial.rewrite(&[&drain("node-1", "disableEviction: true, gracePeriod: 1s")])?;
     exits(0, trial.run(&["--new"])).await?;
     assert!(api.list(POD).await?.iter().all(|pod| pod.text("/spec/nodeName") != "node-1"));
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_node_that_is_uncordoned_during_its_drain_is_cordoned_again_and_loses_its_new_pods() -> Result<()> {
+    let trial = Trial::start(&[&drain("a", "force: true, gracePeriod: 0s"), GATE]).await?;
+    let api = &trial.api;
+    let add_pod = async |name: &str, finalizers: &[&str]| {
+        let spec = json!({"nodeName": "a", "containers": [{"name": "a", "image": "a"}]});
+        api.create(POD, &format!("default/{name}"), json!({"metadata": {"finalizers": finalizers}, "spec": spec})).await
+    };
+    let uncordon = async || api.patch(NODE, "a", json!({"spec": {"unschedulable": null}})).await;
+    api.create(NODE, "a", json!({})).await?;
+    add_pod("slow", &["example.com/hold"]).await?;
+
+    let first = trial.run(&[]).spawn().await?;
+    first.wait_for_output("is held by the finalizer example.com/hold").await?;
+    add_pod("while-it-waits", &[]).await?;
+    uncordon().await?;
+    eventually("the new pod's end", || async {
+        Ok(api.find(POD, "default/while-it-waits").await?.is_none().then_some(()))
+    })
+    .await?;
+    assert!(is_cordoned(&trial, "a").await?);
+    first.signal(Signal::KILL);
+    first.wait().await?;
+
+    uncordon().await?;
+    add_pod("while-it-is-dead", &[]).await?;
+    api.patch(POD, "default/slow", json!({"metadata": {"finalizers": null}})).await?;
+    let second = trial.run(&[]).spawn().await?;
+    second.wait_for_output("[open]").await?;
+    assert_says(&second.stderr(), &["was uncordoned before it was drained"]);
+    assert!(is_cordoned(&trial, "a").await? && api.list(POD).await?.is_empty());
+
+    exits(0, laptop(&trial, &["abort"])).await?;
+    assert!(!is_cordoned(&trial, "a").await?);
     Ok(())
 }

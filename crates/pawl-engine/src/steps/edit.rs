@@ -1,7 +1,7 @@
-//! The `edit` and `delete` steps.
+//! The `edit` step.
 
 use pawl_phases::jq::Data;
-use pawl_phases::model::{Delete, Edit, IfAbsent, IfRewritten, Target};
+use pawl_phases::model::{Edit, IfAbsent, IfRewritten, Target};
 use serde_json::{Value, json};
 
 use super::context::StepContext;
@@ -21,24 +21,17 @@ pub(super) async fn edit<'a>(context: &mut StepContext<'a, '_>, edit: &'a Edit) 
     context.write(&context.operation("edit"), write).await.map(drop)
 }
 
-pub(super) async fn delete<'a>(context: &mut StepContext<'a, '_>, delete: &'a Delete) -> Result<()> {
-    let target = aim(context, &delete.target).await?;
-    look_for_kind(context, &delete.target, &target).await?;
-    let only_if = context.scope.maybe_bind(delete.only_if.as_ref()).await?;
-    let write = ObjectWrite::new(target, context.scope.retry.clone(), |live| match (live, &only_if) {
-        (Some(live), Some(only_if)) if !only_if.truth(&Data::from(live))? => Ok(Some(live.clone())),
-        _ => Ok(None),
-    });
-    context.write(&context.operation("delete"), write).await.map(drop)
-}
-
-async fn aim<'a>(context: &mut StepContext<'a, '_>, target: &'a Target) -> Result<Address> {
+pub(super) async fn aim<'a>(context: &mut StepContext<'a, '_>, target: &'a Target) -> Result<Address> {
     let address = context.scope.address(target).await?;
     Ok(context.aim(address))
 }
 
 /// An object of a kind that is not served is absent too, but that may be a slip of the pen.
-async fn look_for_kind<'a>(context: &StepContext<'a, '_>, target: &'a Target, address: &Address) -> Result<()> {
+pub(super) async fn look_for_kind<'a>(
+    context: &StepContext<'a, '_>,
+    target: &'a Target,
+    address: &Address,
+) -> Result<()> {
     let (scope, resource) = (&context.scope, &address.resource);
     let find = async || scope.connection().cluster.served(resource, None).await;
     if scope.target(target).source.optional || scope.retry.request(resource, find).await?.is_some() {

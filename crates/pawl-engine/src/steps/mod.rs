@@ -8,6 +8,7 @@ mod capture;
 mod chart_and_plan;
 mod check;
 mod context;
+mod delete;
 mod drain;
 mod edit;
 mod exec;
@@ -42,7 +43,7 @@ async fn act(context: &mut StepContext<'_, '_>) -> Result<()> {
         Action::Check(check) => check::check(context, check).await,
         Action::Edit(edit) => edit::edit(context, edit).await,
         Action::Apply(apply) => apply::apply(context, apply).await,
-        Action::Delete(delete) => edit::delete(context, delete).await,
+        Action::Delete(delete) => delete::delete(context, delete).await,
         Action::Wait(wait) => wait::wait(context, Condition::Clauses(wait)).await,
         Action::Probe(probe) => wait::probe(context, probe).await,
         Action::Helm(helm) => helm::upgrade(context, helm).await,

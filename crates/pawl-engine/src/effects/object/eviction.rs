@@ -17,8 +17,18 @@ pub(crate) struct EvictionOptions {
     pub(crate) respects_budgets: bool,
 }
 
+impl EvictionOptions {
+    /// Whether an eviction would do anything to a pod. One that is ending already can only get less time.
+    pub(crate) fn would_hasten(self, pod: &Value) -> bool {
+        let metadata = &pod["metadata"];
+        let times = self.grace_seconds.zip(metadata["deletionGracePeriodSeconds"].as_u64());
+        metadata["deletionTimestamp"].is_null() || times.is_some_and(|(wanted, given)| wanted < given)
+    }
+}
+
 pub(crate) struct Eviction<'w> {
     delete: ObjectWrite<'w>,
+    options: EvictionOptions,
     request: Request,
     /// Why the server has said "not now", if that is what the effect stopped for. Other pods need not wait for this one.
     pub(crate) put_off: Option<String>,
@@ -28,15 +38,19 @@ impl<'w> Eviction<'w> {
     pub(crate) fn new(pod: Address, uid: &'w str, options: EvictionOptions, retry: RetryPolicy<'w>) -> Self {
         let is_another = move |pod: &&Value| pod["metadata"]["uid"].as_str().unwrap_or_default() != uid;
         let delete = ObjectWrite::new(pod, retry, move |live| Ok(live.filter(is_another).cloned()));
-        let EvictionOptions { grace_seconds, respects_budgets } = options;
-        let options = json!({"preconditions": {"uid": uid}, "gracePeriodSeconds": grace_seconds});
-        Self { delete, request: Request::RemovePod { options, evict: respects_budgets }, put_off: None }
+        let sent = json!({"preconditions": {"uid": uid}, "gracePeriodSeconds": options.grace_seconds});
+        let request = Request::RemovePod { options: sent, evict: options.respects_budgets };
+        Self { delete, options, request, put_off: None }
     }
 }
 
-/// A budget says so, and so does a webhook that first moves a virtual machine away.
+/// A budget says so, and so does a webhook that first moves a virtual machine away. A namespace that is being deleted
+/// takes no evictions, and removes its pods by itself. A pod under two budgets stays until someone has mended them.
 fn is_put_off(error: &ApiError) -> bool {
+    let says = |words| error.to_string().contains(words);
     error.is(429)
+        || (error.is(403) && says("because it is being terminated"))
+        || (error.is(500) && says("more than one PodDisruptionBudget"))
 }
 
 impl Effect for Eviction<'_> {
@@ -49,7 +63,12 @@ impl Effect for Eviction<'_> {
 
     /// Only the pod's UID decides, so the intent in doubt is not needed.
     async fn observe(&mut self, _: Option<&ObjectIntent>) -> Result<Observed> {
-        self.delete.observe(None).await
+        let mut observed = self.delete.observe(None).await?;
+        // A pod that is to get less time than it has counts as not yet deleted.
+        if let Some(pod) = observed.seen.as_mut().filter(|pod| self.options.would_hasten(pod)) {
+            pod["metadata"]["deletionTimestamp"].take();
+        }
+        Ok(observed)
     }
 
     async fn intend(&mut self, observed: &Observed) -> Result<Option<ObjectIntent>> {

@@ -2,20 +2,22 @@
 //!
 //! A pod whose eviction is put off does not hold up the others. It is tried again when a budget over it changes.
 
+mod cordon;
 mod pods;
 
 use std::collections::HashMap;
 use std::time::Duration;
 
-use pawl_phases::model::{Drain, IfAbsent};
+use pawl_phases::model::Drain;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use self::pods::Treatment;
+use self::cordon::Cordon;
+use self::pods::{Owner, Rules, Treatment};
 use super::context::StepContext;
-use super::edit::editing;
+use super::delete::finalizers_of;
 use super::wait::soft_limit;
-use crate::cluster::{Address, Selection, laid_over};
+use crate::cluster::{Address, Selection};
 use crate::effects::{Eviction, EvictionOptions, Operation};
 use crate::event::Diagnosis;
 use crate::sources::Scope;
@@ -44,42 +46,55 @@ pub(super) async fn drain<'a>(context: &mut StepContext<'a, '_>, drain: &'a Drai
     let selection = Selection { labels, fields: Some(fields), ..Selection::all("pods", None) };
     let grace_seconds = scope.duration(drain.grace_period.as_ref()).await?.map(|grace| grace.as_secs());
     let options = EvictionOptions { grace_seconds, respects_budgets: !drain.disable_eviction };
-    let patience = scope.duration(drain.skip_wait_for_delete_timeout.as_ref()).await?;
+    // As in kubectl, zero means that no pod is passed over.
+    let patience = scope.duration(drain.skip_wait_for_delete_timeout.as_ref()).await?.filter(|time| !time.is_zero());
+    let rules = Rules { drain, patience };
 
     // A node that cannot be drained is better not cordoned.
     context.aim(node.clone());
-    pods_to_evict(&mut context.scope, &selection, drain, &node).await?;
-    cordon(context, &node).await?;
-    let mut left = pods_to_evict(&mut context.scope, &selection, drain, &node).await?;
+    pods_to_evict(&mut context.scope, &selection, &rules, &node).await?;
+    let mut cordon = Cordon::make(context, &node).await?;
+    cordon.renew(context).await?;
+    let mut left = pods_to_evict(&mut context.scope, &selection, &rules, &node).await?;
     settle_those_gone(context, &left, options).await?;
 
     let soft_limit = soft_limit(context.step, &mut context.scope).await?;
-    let (mut waiting, mut put_off) = (Waiting::begin(&context.scope, soft_limit), HashMap::<String, PutOff>::new());
+    let mut waiting = Waiting::begin(&context.scope, soft_limit);
+    let mut put_off = HashMap::<String, PutOff>::new();
     loop {
-        for pod in left.iter().filter(|pod| !pods::is_leaving(pod)) {
+        let mut has_evicted = false;
+        for pod in left.iter().filter(|pod| options.would_hasten(pod)) {
             let (uid, budgets) = (uid_of(pod), budgets_over(&mut context.scope, pod).await);
             if put_off.get(uid).is_none_or(|last| last.budgets != budgets || last.at.elapsed() >= TRY_AGAIN_AFTER) {
                 match evict(context, address_of(pod), uid, options).await? {
                     Some(answer) => put_off.insert(uid.into(), PutOff { at: Instant::now(), budgets, answer }),
                     None => put_off.remove(uid),
                 };
+                has_evicted |= !put_off.contains_key(uid);
             }
+        }
+        // What the view holds is from before the evictions, and must not be what the step gives up on.
+        if has_evicted {
+            context.scope.view.forget();
         }
         if context.mode.only_says(&context.scope, format!("waits until those pods have left {node}")) {
             return Ok(());
         }
         // A pod that has come since the cordon tolerates it, and would come back for ever.
+        let now = context.scope.connection().now();
         let present = context.scope.view.list(&selection, Shape::Whole, &context.scope.retry).await?;
-        let is_left = |pod: &&Value| {
-            left.iter().any(|known| uid_of(known) == uid_of(pod))
-                && !patience.is_some_and(|it| pods::is_overdue(pod, it))
-        };
+        let is_left =
+            |pod: &&Value| left.iter().any(|known| uid_of(known) == uid_of(pod)) && !rules.is_overdue(pod, now);
         left = present.into_iter().flat_map(Objects::values).filter(is_left).cloned().collect();
-        if left.is_empty() {
+        if !left.is_empty() {
+            let (diagnosis, suspects) = diagnose(&node, &left, &put_off);
+            waiting.go_on(&mut context.scope, diagnosis, suspects).await?;
+        }
+        if cordon.renew(context).await? {
+            left = pods_to_evict(&mut context.scope, &selection, &rules, &node).await?;
+        } else if left.is_empty() {
             return settle_those_gone(context, &left, options).await;
         }
-        let (diagnosis, suspects) = diagnose(&node, &left, &put_off);
-        waiting.go_on(&mut context.scope, diagnosis, suspects).await?;
     }
 }
 
@@ -96,15 +111,24 @@ fn address_of(pod: &Value) -> Address {
 async fn pods_to_evict(
     scope: &mut Scope<'_, '_>,
     selection: &Selection,
-    drain: &Drain,
+    rules: &Rules<'_>,
     node: &Address,
 ) -> Result<Vec<Value>> {
-    let (mut to_evict, mut refusals) = (Vec::new(), Vec::new());
-    for pod in scope.view.list(selection, Shape::Whole, &scope.retry).await?.into_iter().flat_map(Objects::values) {
-        match pods::treatment(pod, drain) {
-            Treatment::Evict => to_evict.push(pod.clone()),
+    let listed = scope.view.list(selection, Shape::Whole, &scope.retry).await?;
+    let pods: Vec<Value> = listed.into_iter().flat_map(Objects::values).cloned().collect();
+    let now = scope.connection().now();
+    let mut to_evict = Vec::new();
+    let mut refusals = Vec::new();
+    for pod in pods.into_iter().filter(|pod| !rules.is_overdue(pod, now)) {
+        let owner = match pods::daemon_set_of(&pod) {
+            Some(set) if exists(scope, &set).await? => Owner::DaemonSet,
+            Some(_) => Owner::DeletedDaemonSet,
+            None => Owner::Other,
+        };
+        match rules.treatment(&pod, owner) {
+            Treatment::Evict => to_evict.push(pod),
             Treatment::Leave => {}
-            Treatment::Refuse(why) => refusals.push(format!("{}: {why}", address_of(pod))),
+            Treatment::Refuse(why) => refusals.push(format!("{}: {why}", address_of(&pod))),
         }
     }
     if refusals.is_empty() {
@@ -113,12 +137,9 @@ async fn pods_to_evict(
     Err(Reason::Failed.because(format!("{node} cannot be drained:")).with(refusals))
 }
 
-/// On a node that is cordoned already this changes nothing, so an abort has nothing to take back.
-async fn cordon(context: &mut StepContext<'_, '_>, node: &Address) -> Result<()> {
-    let cordoned = |node: &Value| Ok(laid_over(node, &json!({"spec": {"unschedulable": true}})));
-    let mut write = editing(context, node, IfAbsent::Fail, cordoned).await?;
-    write.repeatable = true;
-    context.write(&context.operation("cordon"), write).await.map(drop)
+async fn exists(scope: &Scope<'_, '_>, object: &Address) -> Result<bool> {
+    let live = scope.retry.get(object).await?;
+    Ok(scope.connection().overlay.seen(object, live.as_ref()).is_some())
 }
 
 /// Gives the server's answer if it has put the eviction off.
@@ -143,7 +164,7 @@ async fn settle_those_gone(context: &StepContext<'_, '_>, left: &[Value], option
     let in_doubt = context.scope.ledger().read().intents.clone();
     for (key, pending) in in_doubt {
         if let Some(uid) = key.to_string().strip_prefix(&prefix)
-            && !left.iter().any(|pod| uid_of(pod) == uid && !pods::is_leaving(pod))
+            && !left.iter().any(|pod| uid_of(pod) == uid && options.would_hasten(pod))
         {
             evict(context, pending.target.into_inner(), uid, options).await?;
         }
@@ -176,7 +197,10 @@ fn diagnose(node: &Address, left: &[Value], put_off: &HashMap<String, PutOff>) -
             },
             None => {
                 suspects.extend([json!(address), json!(node)]);
-                format!("{address} is ending")
+                match finalizers_of(pod) {
+                    Some(finalizers) => format!("{address} is ending, and is held by {finalizers}"),
+                    None => format!("{address} is ending"),
+                }
             }
         });
     }
