@@ -3,7 +3,7 @@
 //! | Text | Is read by | Rule |
 //! |---|---|---|
 //! | What Helm or kubectl wrote, or will read | [`parse`], [`documents`] | Exactly as they read it |
-//! | What people write for pawl | [`authored`] | Into pawl's own types, and a key may stand only once |
+//! | What people write for pawl | `phase_file`, [`test_file`], [`object`] | No word is retyped in silence |
 //! | Versions and inputs | [`verbatim`] | Every scalar is the text that was typed |
 //!
 //! [`print`] quotes whatever any reader might retype, and [`rewrite`] edits a text in place.
@@ -11,8 +11,10 @@
 mod align;
 mod layout;
 mod message;
+mod places;
 mod print;
 mod read;
+mod retyping;
 mod rewrite;
 mod scalar;
 mod stream;
@@ -20,11 +22,13 @@ mod stream;
 mod tests;
 mod tree;
 
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::places::{Judge, Part, Place};
 use self::print::{Printer, Spelt};
 use self::read::Reading;
 pub use self::rewrite::rewrite;
@@ -76,6 +80,38 @@ pub fn documents(text: &str) -> Result<Vec<Value>, Error> {
 /// Parses one document and keeps each scalar as it was written, so that `1.10` and `00123456` survive.
 pub fn verbatim(text: &str) -> Result<Value, Error> {
     value(text, Reading::Verbatim)
+}
+
+/// Parses a `pipeline.yaml` or a file of steps.
+pub(crate) fn phase_file<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    authored_at(Place::Field, text)
+}
+
+/// Parses a file of a pipeline's tests.
+pub fn test_file<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    authored_at(Place::Tests, text)
+}
+
+fn authored_at<T: DeserializeOwned>(place: Place, text: &str) -> Result<T, Error> {
+    check_size(text)?;
+    let text = stream::only_document(text)?;
+    match first_document(&text) {
+        Ok(Some(document)) => authored(&retyping::prevent(&text, &document.root, place, true)?),
+        Ok(None) => authored(&text),
+        // The typed reader may find an earlier fault.
+        Err(error) => authored::<T>(&text).and(Err(error)),
+    }
+}
+
+/// Parses an object or a list of them as kubectl does, for a reader that has no API server to refuse a mistyped word.
+pub fn object(text: &str) -> Result<Value, Error> {
+    check_size(text)?;
+    let text = stream::only_document(text)?;
+    let Some(document) = first_document(&text)? else { return Ok(Value::Null) };
+    match retyping::prevent(&text, &document.root, Place::Object(Part::Whole, Judge::Nobody), false)? {
+        Cow::Borrowed(_) => Reading::Kubernetes.value(&document.root),
+        Cow::Owned(quoted) => value(&quoted, Reading::Kubernetes),
+    }
 }
 
 /// Parses one document into one of pawl's own types. A field that takes text gets what was typed.

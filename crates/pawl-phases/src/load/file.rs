@@ -150,7 +150,7 @@ impl File {
     fn parse_past_faults<T: DeserializeOwned>(&self, problems: &mut Vec<Problem>) -> Option<T> {
         let mut lines: Vec<String> = self.text.split('\n').map(str::to_owned).collect();
         for _ in 0..MAX_PROBLEMS_IN_A_FILE {
-            let error = match yaml::authored(&lines.join("\n")) {
+            let error = match yaml::phase_file(&lines.join("\n")) {
                 Ok(parsed) => return Some(parsed),
                 Err(error) => error,
             };

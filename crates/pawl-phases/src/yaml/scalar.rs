@@ -3,6 +3,8 @@
 //! Helm and kubectl read YAML with go-yaml v2 and then turn it into JSON. That is mostly YAML 1.1, with Go's own
 //! spellings of integers. Times and numbers in base 60 stay text, and so does a number too large for a float.
 
+use std::fmt::{Display, LowerExp};
+
 use serde_json::{Number, Value};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +52,7 @@ impl Meaning {
             Self::Null => None,
             Self::Boolean(truth) => Some(truth.to_string()),
             Self::Integer(integer) => i64::try_from(integer).ok().map(|integer| integer.to_string()),
-            Self::Float(float) => Some(float_key(float as f32)),
+            Self::Float(float) => Some(go_float(float as f32)),
             Self::Text => Some(word.into()),
         }
     }
@@ -91,7 +93,7 @@ fn integer(word: &str) -> Option<i128> {
 }
 
 /// As Go's `%g`.
-fn float_key(float: f32) -> String {
+pub(super) fn go_float(float: impl Display + LowerExp) -> String {
     let scientific = format!("{float:e}");
     let Some((digits, exponent)) = scientific.split_once('e') else {
         return scientific.to_lowercase().replace("inf", ".inf").replace("nan", ".nan");

@@ -61,6 +61,11 @@ impl<'a> Node<'a> {
         }
     }
 
+    /// Its text, if it is a scalar.
+    pub(super) fn text(&self) -> Option<&str> {
+        if let Kind::Scalar(scalar) = &self.target().kind { Some(&scalar.text) } else { None }
+    }
+
     /// Its text, if its type depends on how that text looks.
     pub(super) fn plain_text(&self) -> Option<&str> {
         match &self.target().kind {

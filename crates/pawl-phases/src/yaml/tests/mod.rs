@@ -1,3 +1,4 @@
+mod retyping;
 mod rewrite;
 
 use serde_json::json;

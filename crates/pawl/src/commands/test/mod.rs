@@ -54,7 +54,7 @@ pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Res
     let pipeline = Pipeline::load(&arguments.folder)?;
     let (mut results, mut coverage) = (Vec::new(), Coverage::default());
     for (path, text) in Pipeline::tests(&arguments.folder)? {
-        let file: TestFile = yaml::authored(&text).with_context(|| path.clone())?;
+        let file: TestFile = yaml::test_file(&text).with_context(|| path.clone())?;
         let is_wanted =
             |case: &&Case| arguments.filter.iter().all(|part| path.contains(part) || case.name.contains(part));
         for case in file.cases.iter().filter(is_wanted) {
