@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::files::selector::Selector;
+use super::files::shelf::{Found, Shelf};
 use super::{Address, Selection};
 use crate::stop::{Reason, Result};
 
 enum Fate {
+    /// The object is on its resource's shelf.
     Written {
-        object: Value,
         created: bool,
     },
     Deleted,
@@ -21,17 +23,32 @@ enum Fate {
 #[derive(Default)]
 pub(crate) struct Overlay {
     objects: RefCell<BTreeMap<Address, Fate>>,
+    /// By resource.
+    shelves: RefCell<BTreeMap<String, Shelf>>,
 }
 
 fn plain(address: &Address) -> Address {
     Address { version: None, ..address.clone() }
 }
 
+fn address_in(selection: &Selection, object: &Value) -> Option<Address> {
+    let metadata = &object["metadata"];
+    Some(Address::new(&selection.resource, metadata["namespace"].as_str(), metadata["name"].as_str()?))
+}
+
 impl Overlay {
     pub(crate) fn put(&self, address: &Address, object: Option<Value>, created: bool) {
-        self.objects
-            .borrow_mut()
-            .insert(plain(address), object.map_or(Fate::Deleted, |object| Fate::Written { object, created }));
+        self.note(address, if object.is_some() { Fate::Written { created } } else { Fate::Deleted }, object);
+    }
+
+    fn note(&self, address: &Address, fate: Fate, object: Option<Value>) {
+        self.objects.borrow_mut().insert(plain(address), fate);
+        let mut shelves = self.shelves.borrow_mut();
+        let shelf = shelves.entry(address.resource.clone()).or_default();
+        match object {
+            Some(object) => shelf.put(address.reference().into(), &object, &object.to_string()),
+            None => shelf.remove(&address.reference()),
+        }
     }
 
     /// Notes that a controller will rewrite the object in answer to a step.
@@ -41,7 +58,7 @@ impl Overlay {
     }
 
     pub(crate) fn doubt(&self, address: Address, reason: &str) {
-        self.objects.borrow_mut().insert(plain(&address), Fate::Unknown(reason.into()));
+        self.note(&address, Fate::Unknown(reason.into()), None);
     }
 
     pub(crate) fn ensure_settled(&self, selection: &Selection) -> Result<()> {
@@ -53,18 +70,18 @@ impl Overlay {
 
     /// Whether the plan has pretended anything about an object of this resource.
     pub(crate) fn touches(&self, resource: &str) -> bool {
-        self.objects.borrow().keys().any(|address| address.resource == resource)
+        self.shelves.borrow().contains_key(resource)
     }
 
-    /// A live object as the plan has left it.
+    /// A live object of a selection as the plan has left it. `None` if it is gone, or no longer selected.
     pub(crate) fn over(&self, selection: &Selection, live: Value) -> Option<Value> {
-        let address = Address::new(
-            &selection.resource,
-            live["metadata"]["namespace"].as_str(),
-            live["metadata"]["name"].as_str()?,
-        );
+        let address = address_in(selection, &live)?;
         match self.objects.borrow().get(&address) {
-            Some(Fate::Written { object, .. }) => Some(object.clone()),
+            Some(Fate::Written { .. }) => {
+                // A server knows some fields that are no path in the object. They select neither of the two here.
+                let selects = |object: &Value| Selector::of(selection).is_ok_and(|selector| selector.matches(object));
+                self.written(&address).filter(|written| selects(written) || !selects(&live))
+            }
             Some(Fate::Deleted) => None,
             Some(Fate::Unknown(_)) | None => Some(live),
         }
@@ -73,32 +90,30 @@ impl Overlay {
     /// One object as the plan has left it, given what the server holds.
     pub(crate) fn seen(&self, address: &Address, live: Option<&Value>) -> Option<Value> {
         match self.objects.borrow().get(&plain(address)) {
-            Some(Fate::Written { object, .. }) => Some(object.clone()),
+            Some(Fate::Written { .. }) => self.written(address),
             Some(Fate::Deleted) => None,
             Some(Fate::Unknown(_)) | None => live.cloned(),
         }
     }
 
+    fn written(&self, address: &Address) -> Option<Value> {
+        self.shelves.borrow().get(&address.resource)?.get(&address.reference())
+    }
+
     /// The objects of a selection that exist only in the plan.
     pub(crate) fn created(&self, selection: &Selection) -> Vec<Value> {
-        let within = |address: &Address| {
-            address.resource == selection.resource
-                && selection.namespace.as_ref().is_none_or(|_| selection.namespace == address.namespace)
-                && selection.name.as_ref().is_none_or(|name| *name == address.name)
+        let is_created = |object: &Value| {
+            let fate = |address| matches!(self.objects.borrow().get(&address), Some(Fate::Written { created: true }));
+            address_in(selection, object).is_some_and(fate)
         };
-        // Only `key=value` selectors are followed here. An object is left out of a list that uses other forms.
-        let labelled = |object: &Value| {
-            let mut pairs =
-                selection.labels.iter().flat_map(|labels| labels.split(',')).map(|pair| pair.split_once('='));
-            selection.fields.is_none()
-                && pairs.all(|pair| pair.is_some_and(|(key, value)| object["metadata"]["labels"][key] == value))
-        };
-        let objects = self.objects.borrow();
-        let created = objects.iter().filter_map(|(address, fate)| match fate {
-            Fate::Written { object, created: true } if within(address) && labelled(object) => Some(object.clone()),
-            _ => None,
-        });
-        created.collect()
+        self.written_in(selection).filter(is_created).collect()
+    }
+
+    /// The objects of a selection that the plan has created or changed. The server may not list them there.
+    pub(crate) fn written_in(&self, selection: &Selection) -> impl Iterator<Item = Value> + use<> {
+        let mut shelves = self.shelves.borrow_mut();
+        let found = shelves.get_mut(&selection.resource).and_then(|shelf| shelf.matching(selection).ok());
+        found.unwrap_or(Found::NOTHING).into_iter()
     }
 }
 

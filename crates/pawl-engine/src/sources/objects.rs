@@ -19,7 +19,11 @@ pub(super) struct Baseline {
 }
 
 fn shape<'a>(scope: &Scope<'a, '_>, source: &'a Source) -> Shape<'a> {
-    source.keep.as_ref().map_or(Shape::Whole, |keep| Shape::Keep(keep, &scope.sources.kept))
+    match (&source.keep, &source.name) {
+        (Some(keep), _) => Shape::Keep(keep, &scope.sources.kept),
+        (None, Some(_)) => Shape::Whole,
+        (None, None) => Shape::Compact,
+    }
 }
 
 /// Makes the view hold the source's objects, and gives them as it does. `None` if their kind is not served.
@@ -78,7 +82,7 @@ pub(super) async fn read<'a>(scope: &mut Scope<'a, '_>, declared: &Declared<'a>)
         return Ok(objects.and_then(|objects| objects.values().next()).map(Data::from).unwrap_or_default());
     }
     let shape = shape(scope, source);
-    Ok(scope.view.as_data(&selection, shape))
+    scope.view.as_data(&selection, shape)
 }
 
 /// It is computed once for a step, since a wait reads its sources again after each change.

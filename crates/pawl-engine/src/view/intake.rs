@@ -50,9 +50,9 @@ impl<'a> Intake<'a> {
         Ok(())
     }
 
-    /// Adds the objects that exist only in a plan, and gives all.
+    /// Adds the objects that only a plan has put in the selection, and gives all.
     pub(super) fn finish(mut self) -> Result<Objects> {
-        self.connection.overlay.created(self.selection).into_iter().for_each(|object| self.put(object));
+        self.connection.overlay.written_in(self.selection).for_each(|object| self.put(object));
         if let (Shape::Keep(expr, memo), Some(_)) = (self.shape, self.kept_before) {
             memo.put(&self.selection.resource, expr.text(), self.kept_now);
         }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::LocalBoxStream;
-use pawl_phases::jq::Data;
+use pawl_phases::jq::{Data, Sharing};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
@@ -19,10 +19,10 @@ use self::intake::Intake;
 pub(crate) use self::memo::KeepMemo;
 pub(crate) use self::pace::{Pace, TICK};
 pub(crate) use self::shape::Shape;
-use crate::cluster::{Address, ApiError, Selection, Update, reference};
+use crate::cluster::{Address, ApiError, ClusterFiles, Selection, Update, reference};
 use crate::connection::Connection;
 use crate::retry::{Pauses, RetryPolicy};
-use crate::stop::Result;
+use crate::stop::{Reason, Result};
 
 /// How often to ask again for a kind that is not served. There is nothing to watch for that.
 const REDISCOVER: Duration = Duration::from_secs(3);
@@ -34,11 +34,17 @@ struct Entry<'a> {
     shape: Shape<'a>,
     /// `None` if the kind is not served, or if a read that may fail did.
     objects: Option<Objects>,
-    /// The list of what `keep` left of them, as jq holds it, until one changes.
-    data: Option<Data>,
+    /// Their list, until one changes.
+    data: Option<ForJq>,
     watch: Option<LocalBoxStream<'a, std::result::Result<Update, ApiError>>>,
     /// When to forget it, so that it is listed again.
     expires: Option<Instant>,
+}
+
+/// A list as jq holds it.
+struct ForJq {
+    list: Data,
+    bytes: usize,
 }
 
 pub(crate) struct View<'a> {
@@ -92,14 +98,28 @@ impl<'a> View<'a> {
     }
 
     /// What [`Self::list`] last gave, as a list for an expression.
-    pub(crate) fn as_data(&mut self, selection: &Selection, shape: Shape<'a>) -> Data {
-        let entry = self.entries.get_mut(&(selection.clone(), shape.name())).expect("the caller has listed it");
-        let convert = || entry.objects.iter().flat_map(Objects::values).map(|held| shape.data(held)).collect();
-        match shape {
-            Shape::Keep(..) => entry.data.get_or_insert_with(convert).clone(),
-            // Whole objects are too large to hold twice.
-            _ => convert(),
+    pub(crate) fn as_data(&mut self, selection: &Selection, shape: Shape<'a>) -> Result<Data> {
+        let key = (selection.clone(), shape.name());
+        if let Some(known) = &self.entries[&key].data {
+            return Ok(known.list.clone());
         }
+        let room = self.connection.cluster.files().map_or(usize::MAX, ClusterFiles::room_for_lists);
+        let taken: usize = self.entries.values().filter_map(|entry| Some(entry.data.as_ref()?.bytes)).sum();
+        let entry = self.entries.get_mut(&key).expect("the caller has listed it");
+        let mut sharing = Sharing::default();
+        let mut items = Vec::new();
+        for held in entry.objects.iter().flat_map(Objects::values) {
+            items.push(shape.data(held, &mut sharing));
+            if taken + sharing.bytes() > room {
+                let advice = "give its source a `keep` that takes only the fields that are needed";
+                return Err(
+                    Reason::BadInput.because(format!("the list of {selection} does not fit in 1 GiB: {advice}"))
+                );
+            }
+        }
+        let list: Data = items.into_iter().collect();
+        entry.data = Some(ForJq { list: list.clone(), bytes: sharing.bytes() });
+        Ok(list)
     }
 
     pub(crate) async fn object(&mut self, address: &Address, retry: &RetryPolicy<'_>) -> Result<Option<Value>> {

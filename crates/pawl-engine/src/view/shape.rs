@@ -1,17 +1,19 @@
 //! What a view keeps of each object.
 
-use pawl_phases::jq::{Data, RunError};
+use pawl_phases::jq::{Data, RunError, Sharing};
 use pawl_phases::model::Expr;
 use serde_json::Value;
 
 use super::{KeepMemo, Objects};
 use crate::cluster::{Selection, reference};
-use crate::secret::{Masker, holds_helm_values};
+use crate::secret::{Masker, holds_helm_values, holds_secrets};
 use crate::stop::{Reason, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Shape<'a> {
     Whole,
+    /// Whole, but as JSON text. One that may hold secrets stays a value, to be shown to the masker at each read.
+    Compact,
     /// The first output of a source's `keep`, as JSON text, which takes a fifth of the memory of a value.
     Keep(&'a Expr, &'a KeepMemo),
     Labels,
@@ -23,6 +25,7 @@ impl<'a> Shape<'a> {
     pub(super) fn name(self) -> &'a str {
         match self {
             Self::Whole => "",
+            Self::Compact => "compact",
             Self::Keep(expr, _) => expr.text(),
             Self::Labels => "labels",
             Self::Decoded(name, _) => name,
@@ -32,14 +35,16 @@ impl<'a> Shape<'a> {
     /// What the view holds of an object, as an expression sees it.
     pub(crate) fn value(self, held: &Value) -> Value {
         match (self, held) {
-            (Self::Keep(..), Value::String(text)) => serde_json::from_str(text).expect("the view wrote this JSON"),
+            (Self::Keep(..) | Self::Compact, Value::String(text)) => {
+                serde_json::from_str(text).expect("the view wrote this JSON")
+            }
             _ => held.clone(),
         }
     }
 
-    pub(super) fn data(self, held: &Value) -> Data {
+    pub(super) fn data<'h>(self, held: &'h Value, sharing: &mut Sharing<'h>) -> Data {
         match (self, held) {
-            (Self::Keep(..), Value::String(text)) => Data::from_json_text(text),
+            (Self::Keep(..) | Self::Compact, Value::String(text)) => sharing.data(text),
             _ => Data::from(held),
         }
     }
@@ -58,7 +63,8 @@ impl<'a> Shape<'a> {
             metadata.remove("managedFields");
         }
         let kept = match self {
-            Self::Whole => Some(object),
+            Self::Compact if !holds_secrets(&object) => Some(object.to_string().into()),
+            Self::Whole | Self::Compact => Some(object),
             Self::Labels => Some(object["metadata"]["labels"].take()),
             Self::Decoded(_, decode) => Some(decode(&object).map_err(|error| Reason::Failed.because(about(&error)))?),
             Self::Keep(expr, _) => {

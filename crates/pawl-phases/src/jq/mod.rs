@@ -7,6 +7,7 @@ mod interpreter;
 mod library;
 mod limits;
 mod natives;
+mod sharing;
 mod size;
 mod syntax;
 mod value;
@@ -17,6 +18,7 @@ use jaq_core::{Ctx, ValT, Vars};
 pub(crate) use library::{Library, Mistake};
 use limits::{Budget, Limit};
 pub use limits::{MAX_DEPTH, interrupt};
+pub use sharing::Sharing;
 
 /// What a snapshot has in place of a secret value. Nobody can say what it equals.
 pub const WITHHELD: &str = "<withheld>";

@@ -64,6 +64,71 @@ fn a_list_covers_its_namespace_and_an_object_only_itself() {
 }
 
 #[test]
+fn two_files_that_disagree_on_an_object_are_refused_and_equal_copies_are_not() {
+    let [shop, db] = ["shop", "db"].map(|name| object("Pod", "a", name));
+    let with = |pod: &Value, pointer: &str, value: Value| {
+        let mut pod = pod.clone();
+        *pointer.split('/').fold(&mut pod, |field, key| &mut field[key]) = value;
+        pod
+    };
+    let failed = with(&shop, "status/phase", json!("Failed"));
+    let managed = with(&shop, "metadata/managedFields", json!([{"manager": "kubelet"}]));
+    let stored = with(&shop, "metadata/resourceVersion", json!("7"));
+    let newer_api = |pod| with(pod, "apiVersion", json!("v2"));
+    let both = list(&[shop.clone(), db]);
+    for (one, other, complaint) in [
+        (both.clone(), both.clone(), None),
+        (both.clone(), managed.to_string(), None),
+        (list(std::slice::from_ref(&stored)), newer_api(&stored).to_string(), None),
+        (both.clone(), failed.to_string(), Some("pods a/shop differs at `.status`")),
+        (both.clone(), newer_api(&shop).to_string(), Some("pods a/shop differs at `.apiVersion`")),
+        (both.clone(), list(std::slice::from_ref(&shop)), Some("pods a/db, which is")),
+    ] {
+        for texts in [[&one, &other], [&other, &one]] {
+            let files = tempfile::tempdir().unwrap();
+            file(&files, "after.yaml", texts[0]);
+            file(&files, "before.yaml", texts[1]);
+            let found = eval(files.path().to_str().unwrap(), "$pods | length");
+            let Some(complaint) = complaint else {
+                assert_eq!(found, "1");
+                continue;
+            };
+            let parts = ["exit 2", complaint, "after.yaml", "before.yaml"];
+            assert!(parts.iter().all(|part| found.contains(part)), "{found}");
+        }
+    }
+    let files = tempfile::tempdir().unwrap();
+    let twice = eval(&file(&files, "twice.yaml", &list(&[shop, failed])), "$pods");
+    assert!(twice.contains("from its copy earlier in this file"), "{twice}");
+}
+
+#[test]
+fn a_word_in_a_dump_is_not_retyped_in_silence() {
+    let files = tempfile::tempdir().unwrap();
+    let web = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {namespace: a, name: web, labels: {v: 1.30}}\n";
+    let from = file(&files, "web.yaml", &format!("{web}spec: {{paused: no, mode: 0644, tag: 1234e567}}\n"));
+    assert_eq!(eval(&from, "$web | [.metadata.labels.v, .spec[]]"), r#"["1.30",420,false,"1234e567"]"#);
+    let lossy = eval(&file(&files, "web.yaml", &format!("{web}spec: {{tag: 1.30}}\n")), "$web");
+    assert!(lossy.starts_with("exit 2") && lossy.contains("quote the value at line 4"), "{lossy}");
+}
+
+#[test]
+fn a_plan_sees_its_own_edit_move_an_object_into_a_selection_and_out_of_it() {
+    let files = tempfile::tempdir().unwrap();
+    let from = file(&files, "pods.yaml", &list(&[object("Pod", "a", "shop"), object("Pod", "a", "db")]));
+    let phase = "phase: one\nsteps:
+  - {id: out, edit: {target: {resource: pods, namespace: a, name: shop}, jq: '.metadata.labels.app = \"old\"'}}
+  - {id: in, edit: {target: {resource: pods, namespace: a, name: db}, jq: '.metadata.labels.app = \"shop\"'}}
+  - id: each
+    forEach: ${ $pods | map(.metadata.name) }
+    delete: {target: {resource: pods, namespace: a, name: '${ $item }'}}
+";
+    let pipeline = folder(READ, phase);
+    let (code, plan, log) = pawl(&["plan", pipeline.path().to_str().unwrap(), "--from", &from, "-o", "json"]);
+    assert!(code == 0 && plan.contains("each[db]") && !plan.contains("each[shop]"), "{plan}{log}");
+}
+
+#[test]
 fn eval_shows_nothing_that_comes_from_a_secret() {
     let (files, mut secret) = (tempfile::tempdir().unwrap(), object("Secret", "a", "token"));
     secret["data"] = json!({"key": "aHVudGVyMg=="});
@@ -103,6 +168,7 @@ fn a_support_bundle_covers_only_what_was_collected_and_is_read_only_where_asked(
             ("yamls/cluster/v1/namespaces.yaml", list(&["a", "b", "far"].map(|name| object("Namespace", "", name)))),
             ("yamls/cluster/v1/nodes.yaml", "apiVersion: v1\nitems:\n- apiVersion: v1\n  kind: Node\n".into()),
             ("yamls/namespaced/a/apps/v1/deployments.yaml", list(&[web])),
+            ("yamls/namespaced/a/apps/v1beta2/deployments.yaml", list(&[object("Deployment", "a", "web")])),
             ("yamls/namespaced/a/v1/secrets.yaml", list(&[object("Secret", "a", "plan")])),
             ("yamls/namespaced/b/v1/pods.yaml", list(&[object("Pod", "b", "shop")])),
         ],

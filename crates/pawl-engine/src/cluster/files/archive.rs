@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 use zip::ZipArchive;
 
-use super::MOST_BYTES;
+use super::budget::Budget;
 
-const LARGEST_FILE: u64 = 256 << 20;
 const MOST_ENTRIES: usize = 200_000;
 /// Also ends a walk through links that lead in a circle.
 const MOST_LEVELS: usize = 16;
@@ -50,16 +49,16 @@ impl Archive {
     /// The names of the files that may hold objects.
     pub(super) fn manifests(&self) -> Vec<String> {
         let is_manifest = |name: &&String| [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end));
-        self.names.iter().filter(|name| self.is_one_file() || is_manifest(name)).cloned().collect()
+        self.names.iter().filter(is_manifest).cloned().collect()
     }
 
-    pub(super) fn read(&mut self, name: &str, bytes_left: &mut u64) -> anyhow::Result<String> {
+    pub(super) fn read(&mut self, name: &str, budget: &mut Budget) -> anyhow::Result<String> {
         match &mut self.place {
-            Place::File(path) => read_file(path, bytes_left),
-            Place::Folder(path) => read_file(&path.join(name), bytes_left),
+            Place::File(path) => read_file(path, budget),
+            Place::Folder(path) => read_file(&path.join(name), budget),
             Place::Zip(zip) => {
                 let entry = zip.by_name(name)?;
-                read_text(entry.size(), entry, bytes_left)
+                read_text(entry.size(), entry, budget)
             }
         }
     }
@@ -73,21 +72,18 @@ fn is_zip(path: &Path) -> bool {
         && start == *b"PK\x03\x04"
 }
 
-fn read_file(path: &Path, bytes_left: &mut u64) -> anyhow::Result<String> {
+fn read_file(path: &Path, budget: &mut Budget) -> anyhow::Result<String> {
     let file = File::open(path)?;
-    read_text(file.metadata()?.len(), file, bytes_left)
+    read_text(file.metadata()?.len(), file, budget)
 }
 
 /// The size that an entry claims is believed only if it is too large.
-fn read_text(claimed: u64, reader: impl Read, bytes_left: &mut u64) -> anyhow::Result<String> {
-    let mut bytes = Vec::new();
-    if claimed <= LARGEST_FILE {
-        reader.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
-    }
-    ensure!(claimed.max(bytes.len() as u64) <= LARGEST_FILE, "larger than the limit of {} MiB", LARGEST_FILE >> 20);
-    let left = bytes_left.checked_sub(bytes.len() as u64);
-    *bytes_left =
-        left.with_context(|| format!("the files are larger than the limit of {} MiB in all", MOST_BYTES >> 20))?;
+fn read_text(claimed: u64, reader: impl Read, budget: &mut Budget) -> anyhow::Result<String> {
+    budget.check_file(claimed)?;
+    let mut bytes = Vec::with_capacity(claimed as usize);
+    reader.take(budget.room_for_a_file() as u64 + 1).read_to_end(&mut bytes)?;
+    budget.read(bytes.len())?;
+    bytes.shrink_to_fit();
     String::from_utf8(bytes).ok().context("it is not UTF-8 text")
 }
 

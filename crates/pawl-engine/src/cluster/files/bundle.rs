@@ -3,15 +3,20 @@
 //! It has a list for each resource, in `yamls/cluster/[GROUP/]VERSION/PLURAL.yaml` or under
 //! `yamls/namespaced/NAMESPACE/`. Only some namespaces are collected. Newer collectors write no file for an empty list,
 //! and any resource can be excluded, so a resource that has no file at all is unknown.
+//!
+//! A resource that is served in several versions is collected in each, at different moments. Only one is read.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
+use kube::core::Version;
 use pawl_phases::yaml;
 use serde_json::Value;
 
 use super::archive::Archive;
-use super::{Contents, MOST_BYTES, assumed, lists};
+use super::lists::{self, Document};
+use super::{Contents, Store, assumed};
 use crate::cluster::{Selection, Served, split};
 
 /// The collector leaves out most of these, and empties the rest.
@@ -26,7 +31,8 @@ pub(super) struct Bundle {
     namespaces: BTreeSet<String>,
     /// What the collector failed to get, by the paths of its requests.
     errors: String,
-    bytes_left: u64,
+    /// The resources and namespaces that have been loaded.
+    asked: BTreeSet<Selection>,
 }
 
 struct List {
@@ -43,7 +49,7 @@ impl Bundle {
         roots.filter(|root| root.is_empty() || root.ends_with('/')).min_by_key(|root| root.len()).map(Into::into)
     }
 
-    pub(super) fn open(mut archive: Archive, root: String) -> anyhow::Result<(Self, Contents)> {
+    pub(super) fn open(mut archive: Archive, root: String, store: &mut Store) -> anyhow::Result<Self> {
         let (mut lists, mut namespaces) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
         for (resource, list) in archive.names.iter().filter_map(|name| List::at(name, &root)) {
             if resource != NEVER_WHOLE {
@@ -51,44 +57,55 @@ impl Bundle {
                 lists.entry(resource).or_default().push(list);
             }
         }
-        let mut bytes_left = MOST_BYTES;
+        for lists in lists.values_mut() {
+            lists
+                .sort_by_cached_key(|list| (list.namespace.clone(), Reverse(Version::parse(&list.version).priority())));
+            lists.dedup_by(|older, preferred| older.namespace == preferred.namespace);
+        }
         let mut optional = |name: &str| match format!("{root}{name}") {
-            path if archive.names.contains(&path) => archive.read(&path, &mut bytes_left).context(path),
+            path if archive.names.contains(&path) => archive.read(&path, &mut store.objects.budget).context(path),
             _ => Ok(String::new()),
         };
         let (errors, metadata) = (optional("bundleGenerationError.log")?, optional("metadata.yaml")?);
         let metadata = yaml::verbatim(&metadata).context("metadata.yaml")?;
-        let taken_at = metadata["bundlecreatedat"].as_str().and_then(|time| time.parse().ok());
-        Ok((Self { archive, lists, namespaces, errors, bytes_left }, Contents { taken_at, ..Contents::default() }))
+        store.contents.taken_at = metadata["bundlecreatedat"].as_str().and_then(|time| time.parse().ok());
+        Ok(Self { archive, lists, namespaces, errors, asked: BTreeSet::new() })
     }
 
     /// Reads the lists that a selection touches, and notes what they cover.
-    pub(super) fn load(&mut self, selection: &Selection, contents: &mut Contents) -> anyhow::Result<()> {
+    pub(super) fn load(&mut self, selection: &Selection, store: &mut Store) -> anyhow::Result<()> {
+        if !self.asked.contains(&Selection::all(&selection.resource, selection.namespace.as_deref())) {
+            self.load_anew(selection, store)?;
+            self.asked.insert(Selection::all(&selection.resource, selection.namespace.as_deref()));
+        }
+        Ok(())
+    }
+
+    fn load_anew(&mut self, selection: &Selection, store: &mut Store) -> anyhow::Result<()> {
         let resource = &selection.resource;
         let Some(lists) = self.lists.get_mut(resource) else { return Ok(()) };
         let namespaced = lists[0].namespace.is_some();
         let served = Served { namespaced, ..assumed(resource, &lists[0].version, "") };
-        contents.kinds.entry(resource.clone()).or_insert(Some(served));
+        store.contents.kinds.entry(resource.clone()).or_insert(Some(served));
         let is_asked =
             |namespace: Option<&String>| namespace.zip(selection.namespace.as_ref()).is_none_or(|(a, b)| a == b);
         for list in lists.iter_mut().filter(|list| !list.is_loaded && is_asked(list.namespace.as_ref())) {
-            let documents =
-                self.archive.read(&list.file, &mut self.bytes_left).and_then(|text| lists::documents(&text));
-            for object in documents.and_then(objects_in).with_context(|| list.file.clone())? {
-                contents.add(resource, object);
-            }
+            store.objects.begin(&list.file.as_str().into());
+            let text = self.archive.read(&list.file, &mut store.objects.budget);
+            text.and_then(|text| add_list(&text, resource, store)).with_context(|| list.file.clone())?;
             list.is_loaded = true;
         }
         if resource == FILTERED {
             return Ok(());
         }
-        let collected: Vec<&String> = self.namespaces.iter().filter(|name| !self.has_failed(resource, name)).collect();
-        for namespace in collected.iter().filter(|namespace| namespaced && is_asked(Some(namespace))) {
-            contents.covered.insert(Selection::all(resource, Some(namespace)));
+        let is_collected = |name: &&String| is_asked(Some(name)) && !self.has_failed(resource, name);
+        let collected: Vec<&String> = self.namespaces.iter().filter(is_collected).collect();
+        for namespace in collected.iter().filter(|_| namespaced) {
+            store.contents.covered.insert(Selection::all(resource, Some(namespace)));
         }
         let collected: BTreeSet<String> = collected.into_iter().cloned().collect();
-        if !namespaced || (selection.namespace.is_none() && self.are_all_namespaces(&collected, contents)?) {
-            contents.covered.insert(Selection::all(resource, None));
+        if !namespaced || (selection.namespace.is_none() && self.are_all_namespaces(&collected, store)?) {
+            store.contents.covered.insert(Selection::all(resource, None));
         }
         Ok(())
     }
@@ -100,12 +117,12 @@ impl Bundle {
         self.errors.lines().any(|line| line.contains(group) && names_it(line))
     }
 
-    fn are_all_namespaces(&mut self, collected: &BTreeSet<String>, contents: &mut Contents) -> anyhow::Result<bool> {
+    fn are_all_namespaces(&mut self, collected: &BTreeSet<String>, store: &mut Store) -> anyhow::Result<bool> {
         // A list of namespaces that is itself under a namespace would lead back here.
         if self.lists.get("namespaces").is_some_and(|lists| lists[0].namespace.is_none()) {
-            self.load(&Selection::all("namespaces", None), contents)?;
+            self.load(&Selection::all("namespaces", None), store)?;
         }
-        Ok(contents.objects.get("namespaces").is_some_and(|all| all.keys().all(|name| collected.contains(name))))
+        Ok(store.objects.references("namespaces").is_some_and(|mut all| all.all(|name| collected.contains(name))))
     }
 }
 
@@ -128,14 +145,21 @@ impl List {
     }
 }
 
-fn objects_in(mut documents: Vec<Value>) -> anyhow::Result<Vec<Value>> {
-    // `kind` follows the items, so a file that was cut short has none.
-    let list = documents.pop().filter(|list| list["kind"] == "List");
-    let mut items = list.context("it is cut short, or is not a list")?["items"].take();
-    restore(&mut items, true);
-    let objects = items.as_array_mut().map(std::mem::take).unwrap_or_default();
-    objects.iter().try_for_each(|object| Contents::resource_of(object).map(drop))?;
-    Ok(objects)
+fn add_list(text: &str, resource: &str, store: &mut Store) -> anyhow::Result<()> {
+    const NO_LIST: &str = "it is cut short, or is not a list";
+    let documents = lists::each_document(text, |Document { head, items, .. }| {
+        // `kind` follows the items, so a file that was cut short has none.
+        ensure!(head["kind"] == "List", NO_LIST);
+        for item in items.unwrap_or_default() {
+            let mut object = item.parse()?;
+            restore(&mut object, true);
+            Contents::resource_of(&object)?;
+            store.add(resource, &object)?;
+        }
+        Ok(())
+    });
+    ensure!(documents? > 0, NO_LIST);
+    Ok(())
 }
 
 /// Takes back what the collector does to `""` and `null`: it writes both as the string `"null"`. That is read as `""`

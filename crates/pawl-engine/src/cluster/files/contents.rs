@@ -1,15 +1,13 @@
 //! Objects, and the questions to which they are the whole answer. Serialised, this is a snapshot.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::selector::Selector;
-use crate::cluster::{ApiError, Selection, Served, reference};
+use crate::cluster::{Selection, Served, reference};
 
 /// The form of a snapshot that this release writes and reads.
 const FORMAT: u64 = 1;
@@ -23,7 +21,8 @@ pub(crate) struct Contents {
     pub(crate) kinds: BTreeMap<String, Option<Served>>,
     /// Every object that one of these selects is here.
     pub(crate) covered: BTreeSet<Selection>,
-    /// By resource, and then by `NAMESPACE/NAME`.
+    /// By resource, and then by `NAMESPACE/NAME`. A cluster from files moves them to a form that takes less memory.
+    #[serde(default)]
     pub(crate) objects: BTreeMap<String, BTreeMap<String, Value>>,
     /// Whether the caller was allowed something, by the attributes of the question.
     pub(crate) reviews: BTreeMap<String, bool>,
@@ -34,12 +33,13 @@ pub(crate) struct Contents {
 
 impl Contents {
     pub(super) const KIND: &str = "PawlSnapshot";
+    pub(super) const DAMAGED: &str = "this snapshot is damaged";
 
     pub(super) fn from_snapshot(snapshot: Value) -> anyhow::Result<Self> {
         ensure!(snapshot["format"].as_u64() <= Some(FORMAT), "this snapshot was written by a newer pawl");
         // serde's complaint would quote a value.
         let contents = serde_json::from_value::<Self>(snapshot).ok().filter(Self::holds_only_objects);
-        contents.ok_or_else(|| anyhow::anyhow!("this snapshot is damaged"))
+        contents.context(Self::DAMAGED)
     }
 
     fn holds_only_objects(&self) -> bool {
@@ -53,6 +53,11 @@ impl Contents {
     }
 
     pub(crate) fn add(&mut self, resource: &str, object: Value) {
+        self.learn_kind(resource, &object);
+        self.objects.entry(resource.into()).or_default().insert(reference(&object), object);
+    }
+
+    pub(super) fn learn_kind(&mut self, resource: &str, object: &Value) {
         let text = |field: &str| object[field].as_str().unwrap_or_default().to_owned();
         let namespaced = object["metadata"]["namespace"].is_string();
         let served =
@@ -61,27 +66,23 @@ impl Contents {
         if known.as_ref().is_none_or(|known| known.kind.is_empty()) {
             *known = Some(served);
         }
-        self.objects.entry(resource.into()).or_default().insert(reference(&object), object);
     }
 
     pub(super) fn has_namespaces(&self, resource: &str) -> bool {
         self.kinds.get(resource).and_then(Option::as_ref).is_some_and(|served| served.namespaced)
     }
 
+    /// Whether this selection is covered, or one that leaves out some of its conditions.
     pub(super) fn covers(&self, asked: &Selection) -> bool {
-        let allows = |known: &Option<String>, asked: &Option<String>| known.is_none() || known == asked;
-        self.covered.iter().filter(|known| known.resource == asked.resource).any(|known| {
-            allows(&known.namespace, &asked.namespace)
-                && allows(&known.name, &asked.name)
-                && allows(&known.labels, &asked.labels)
-                && allows(&known.fields, &asked.fields)
+        (0..16).any(|kept: u8| {
+            let keep = |bit: u8, condition: &Option<String>| condition.clone().filter(|_| kept & bit != 0);
+            self.covered.contains(&Selection {
+                resource: asked.resource.clone(),
+                namespace: keep(1, &asked.namespace),
+                name: keep(2, &asked.name),
+                labels: keep(4, &asked.labels),
+                fields: keep(8, &asked.fields),
+            })
         })
-    }
-
-    pub(super) fn matching(&self, selection: &Selection) -> Result<Vec<Value>, ApiError> {
-        let selector =
-            Selector::of(selection).map_err(|why| ApiError::answered(400, why.as_bytes(), Duration::ZERO))?;
-        let objects = self.objects.get(&selection.resource).into_iter().flat_map(BTreeMap::values);
-        Ok(objects.filter(|object| selector.matches(object)).cloned().collect())
     }
 }

@@ -3,16 +3,21 @@
 //! What the files do not cover is unknown. It is never taken for absent.
 
 mod archive;
+mod budget;
 mod bundle;
 mod contents;
 mod lists;
+mod objects;
 mod plain;
-mod selector;
+pub(super) mod selector;
+pub(super) mod shelf;
+mod store;
 
-use std::cell::RefCell;
+use std::cell::{Ref, RefCell};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
@@ -20,14 +25,15 @@ use self::archive::Archive;
 use self::bundle::Bundle;
 pub(crate) use self::contents::Contents;
 pub(crate) use self::plain::resource_of;
+use self::shelf::Found;
+use self::store::Store;
 use super::{ApiError, Selection, Served, split};
 
-/// In bytes: the files of ordinary YAML together, or all that is read of a bundle.
-const MOST_BYTES: u64 = 512 << 20;
+const NOT_WITH_OTHERS: &str = "a snapshot or a bundle cannot go with other files";
 
 pub struct ClusterFiles {
-    contents: RefCell<Contents>,
-    /// Its files are read into `contents` as they are asked for.
+    store: RefCell<Store>,
+    /// Its files are read into `store` as they are asked for.
     bundle: Option<RefCell<Bundle>>,
     /// Only a test has them.
     pub(crate) stand_ins: Option<StandIns>,
@@ -44,58 +50,58 @@ pub(crate) struct StandIns {
 impl ClusterFiles {
     /// Opens one snapshot, one support bundle, or any number of files and folders of YAML.
     pub fn open(paths: &[PathBuf]) -> anyhow::Result<Self> {
-        let (mut contents, mut bytes_left) = (Contents::default(), MOST_BYTES);
+        let mut files = Self::of(Contents::default(), None);
         for path in paths {
-            let whole = Self::read(path, &mut contents, &mut bytes_left);
-            if let Some(whole) = whole.with_context(|| path.display().to_string())? {
-                ensure!(paths.len() == 1, "{}: a snapshot or a bundle cannot go with other files", path.display());
-                return Ok(whole);
-            }
+            files.read(path, paths.len() == 1).with_context(|| path.display().to_string())?;
         }
-        Ok(Self::of(contents, None))
+        Ok(files)
     }
 
-    /// Gives the snapshot or the bundle that the path is. Anything else is added to `contents`.
-    fn read(path: &Path, contents: &mut Contents, bytes_left: &mut u64) -> anyhow::Result<Option<Self>> {
+    fn read(&mut self, path: &Path, is_alone: bool) -> anyhow::Result<()> {
+        let store = self.store.get_mut();
         let mut archive = Archive::open(path)?;
         if let Some(root) = Bundle::root_in(&archive) {
-            let (bundle, contents) = Bundle::open(archive, root)?;
-            return Ok(Some(Self { bundle: Some(bundle.into()), ..Self::of(contents, None) }));
+            ensure!(is_alone, NOT_WITH_OTHERS);
+            self.bundle = Some(Bundle::open(archive, root, store)?.into());
+            return Ok(());
         }
-        let (names, is_one_file) = (archive.manifests(), archive.is_one_file());
+        if archive.is_one_file() {
+            let text = archive.read("", &mut store.objects.budget)?;
+            let documents = store.add_file(&path.display().to_string(), &text, is_alone)?;
+            ensure!(documents > 0, "it is empty");
+            return Ok(());
+        }
+        let names = archive.manifests();
         ensure!(!names.is_empty(), "it is no support bundle, and holds no .yaml, .yml or .json file");
         for name in names {
-            let mut add = || -> anyhow::Result<Option<Self>> {
-                let mut documents = lists::documents(&archive.read(&name, bytes_left)?)?;
-                match &mut documents[..] {
-                    [only] if only["kind"] == Contents::KIND && is_one_file => {
-                        return Ok(Some(Self::of(Contents::from_snapshot(only.take())?, None)));
-                    }
-                    [] if is_one_file => bail!("it is empty"),
-                    _ => plain::add(contents, documents)?,
-                }
-                Ok(None)
-            };
-            let added = if is_one_file { add() } else { add().context(name.clone()) };
-            if let Some(snapshot) = added? {
-                return Ok(Some(snapshot));
-            }
+            let text = archive.read(&name, &mut store.objects.budget);
+            text.and_then(|text| store.add_file(&path.join(&name).display().to_string(), &text, false))
+                .context(name)?;
         }
-        Ok(None)
+        Ok(())
     }
 
     /// With stand-ins, the contents are the whole cluster: what they lack does not exist.
     pub(crate) fn of(contents: Contents, stand_ins: Option<StandIns>) -> Self {
-        Self { contents: contents.into(), bundle: None, stand_ins }
+        Self { store: Store::of(contents).into(), bundle: None, stand_ins }
+    }
+
+    fn contents(&self) -> Ref<'_, Contents> {
+        Ref::map(self.store.borrow(), |store| &store.contents)
     }
 
     /// When the cluster was as the files show it, if they say.
     pub fn taken_at(&self) -> Option<Timestamp> {
-        self.contents.borrow().taken_at
+        self.contents().taken_at
+    }
+
+    /// The bytes of memory that are left for the lists that expressions read.
+    pub(crate) fn room_for_lists(&self) -> usize {
+        self.store.borrow().objects.budget.room_for_lists()
     }
 
     pub(super) fn server(&self) -> String {
-        self.contents.borrow().server.clone()
+        self.contents().server.clone()
     }
 
     fn is_whole_cluster(&self) -> bool {
@@ -105,14 +111,14 @@ impl ClusterFiles {
     /// Reads from a bundle what it has of a selection.
     fn load(&self, selection: &Selection) -> Result<(), ApiError> {
         let Some(bundle) = &self.bundle else { return Ok(()) };
-        bundle.borrow_mut().load(selection, &mut self.contents.borrow_mut()).map_err(ApiError::damaged)
+        bundle.borrow_mut().load(selection, &mut self.store.borrow_mut()).map_err(ApiError::damaged)
     }
 
     pub(super) fn served(&self, resource: &str) -> Result<Option<Served>, ApiError> {
-        if !self.contents.borrow().kinds.contains_key(resource) {
+        if !self.contents().kinds.contains_key(resource) {
             self.load(&Selection::all(resource, None))?;
         }
-        match self.contents.borrow().kinds.get(resource) {
+        match self.contents().kinds.get(resource) {
             Some(served) => Ok(served.clone()),
             None if self.is_whole_cluster() => Ok(Some(assumed(resource, "v1", ""))),
             None => Err(ApiError::unknown(format!("the files hold no {resource}"))),
@@ -126,7 +132,7 @@ impl ClusterFiles {
         kind: &str,
     ) -> Result<Option<Served>, ApiError> {
         let is_it = |served: &&Served| served.kind == kind && split(&served.resource).1 == group;
-        if let Some(served) = self.contents.borrow().kinds.values().flatten().find(is_it) {
+        if let Some(served) = self.contents().kinds.values().flatten().find(is_it) {
             return Ok(Some(served.clone()));
         }
         let resource = resource_of(group, kind);
@@ -139,15 +145,16 @@ impl ClusterFiles {
     }
 
     /// `None` means that the kind is not served.
-    pub(super) fn list(&self, selection: &Selection) -> Result<Option<Vec<Value>>, ApiError> {
+    pub(super) fn list(&self, selection: &Selection) -> Result<Option<Found>, ApiError> {
         self.load(selection)?;
-        let contents = self.contents.borrow();
+        let Store { contents, objects } = &mut *self.store.borrow_mut();
         let selection = match contents.kinds.get(&selection.resource) {
             Some(None) => return Ok(None),
             Some(Some(served)) if !served.namespaced => &Selection { namespace: None, ..selection.clone() },
             _ => selection,
         };
-        let found = contents.matching(selection)?;
+        let found =
+            objects.matching(selection).map_err(|why| ApiError::answered(400, why.as_bytes(), Duration::ZERO))?;
         let is_the_named_one = selection.name.is_some() && !found.is_empty();
         if is_the_named_one || self.is_whole_cluster() || contents.covers(selection) {
             return Ok(Some(found));
@@ -161,14 +168,14 @@ impl ClusterFiles {
     }
 
     pub(super) fn may(&self, attributes: &Value) -> Result<bool, ApiError> {
-        let answer = self.contents.borrow().reviews.get(&attributes.to_string()).copied();
+        let answer = self.contents().reviews.get(&attributes.to_string()).copied();
         let answer = answer.or(self.is_whole_cluster().then_some(true));
         answer.ok_or_else(|| ApiError::unknown("the files do not say what the caller may do"))
     }
 
     /// In a test, no other server answers.
     pub(super) fn answer(&self, question: &str) -> Option<Value> {
-        self.contents.borrow().answers.get(question).cloned().or(self.is_whole_cluster().then_some(Value::Null))
+        self.contents().answers.get(question).cloned().or(self.is_whole_cluster().then_some(Value::Null))
     }
 }
 

@@ -9,7 +9,8 @@ use anyhow::{Context, ensure};
 use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
-use super::Contents;
+use super::lists::{Document, Item};
+use super::{Contents, Store};
 use crate::cluster::Selection;
 
 /// The resource that a kind has, by Kubernetes' convention for plurals.
@@ -32,37 +33,35 @@ impl Contents {
     }
 }
 
-pub(super) fn add(contents: &mut Contents, documents: Vec<Value>) -> anyhow::Result<()> {
-    for mut document in documents {
-        let listed_kind = document["kind"].as_str().and_then(|kind| kind.strip_suffix("List")).map(String::from);
-        match (listed_kind, document.get_mut("items").map(Value::take)) {
-            (Some(kind), Some(Value::Array(items))) => add_list(contents, &document, &kind, items)?,
-            _ => contents.add(&Contents::resource_of(&document)?, document),
-        }
+pub(super) fn add(store: &mut Store, Document { head, items, .. }: Document) -> anyhow::Result<()> {
+    match (head["kind"].as_str().and_then(|kind| kind.strip_suffix("List")), items) {
+        (Some(kind), Some(items)) => add_list(store, &head, kind, items),
+        _ => store.add(&Contents::resource_of(&head)?, &head),
     }
-    Ok(())
 }
 
 /// `kind` is empty unless the list is as the API server gives it, where the items have none of their own.
-fn add_list(contents: &mut Contents, list: &Value, kind: &str, items: Vec<Value>) -> anyhow::Result<()> {
+fn add_list(store: &mut Store, list: &Value, kind: &str, items: Vec<Item>) -> anyhow::Result<()> {
     let (mut resources, mut namespaces) = (BTreeSet::new(), BTreeSet::new());
     if !kind.is_empty() {
         resources.insert(resource_in(list, kind)?);
     }
-    for mut object in items {
+    for item in items {
+        let mut object = item.parse()?;
         if let Some(fields) = object.as_object_mut().filter(|_| !kind.is_empty()) {
             fields.extend([("apiVersion".into(), list["apiVersion"].clone()), ("kind".into(), kind.into())]);
         }
         let resource = Contents::resource_of(&object)?;
         namespaces.extend(object["metadata"]["namespace"].as_str().map(String::from));
-        contents.add(&resource, object);
+        store.add(&resource, &object)?;
         resources.insert(resource);
     }
     let only_namespace = namespaces.first().filter(|_| namespaces.len() == 1);
     let is_one_page = list["metadata"]["continue"].as_str().is_some_and(|token| !token.is_empty());
     for resource in resources.iter().filter(|_| !is_one_page) {
-        let namespace = only_namespace.filter(|_| contents.has_namespaces(resource));
-        contents.covered.insert(Selection::all(resource, namespace.map(String::as_str)));
+        let namespace = only_namespace.filter(|_| store.contents.has_namespaces(resource)).map(String::as_str);
+        store.objects.cover(resource, namespace)?;
+        store.contents.covered.insert(Selection::all(resource, namespace));
     }
     Ok(())
 }

@@ -1,10 +1,53 @@
 //! Label and field selectors, judged as the API server judges them.
 
+use std::borrow::Cow;
+
 use serde_json::Value;
 
 use crate::cluster::Selection;
 
-pub(super) struct Selector<'a> {
+/// The server leaves out a field that has one of these values.
+const ZERO_VALUES: [&str; 3] = ["", "false", "0"];
+
+/// The part of an object that a requirement is about.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Subject {
+    Labels,
+    Field(String),
+}
+
+/// Something that an object has: a label or a field with this value, or a label with any.
+#[derive(Hash)]
+pub(super) struct Clue<'a> {
+    key: &'a str,
+    value: Option<Cow<'a, str>>,
+}
+
+impl Subject {
+    pub(super) fn clues_of<'a>(&'a self, object: &'a Value) -> Vec<Clue<'a>> {
+        match self {
+            Self::Field(key) => vec![Clue { key, value: field(object, key) }],
+            Self::Labels => {
+                let labels = object["metadata"]["labels"].as_object().into_iter().flatten();
+                let clues = |(key, value): (&'a String, &'a Value)| {
+                    [None, value.as_str().map(Cow::from)].map(|value| Clue { key, value })
+                };
+                labels.flat_map(clues).collect()
+            }
+        }
+    }
+}
+
+fn field<'a>(object: &'a Value, key: &str) -> Option<Cow<'a, str>> {
+    match key.split('.').fold(object, |value, key| &value[key]) {
+        Value::Null => None,
+        Value::String(text) => Some(text.into()),
+        other => Some(other.to_string().into()),
+    }
+}
+
+/// The label and field selectors of a selection. Its namespace and its name take no part.
+pub(crate) struct Selector<'a> {
     labels: Vec<Requirement<'a>>,
     fields: Vec<Requirement<'a>>,
 }
@@ -17,24 +60,33 @@ struct Requirement<'a> {
 }
 
 impl<'a> Selector<'a> {
-    pub(super) fn of(selection: &'a Selection) -> Result<Self, String> {
+    pub(crate) fn of(selection: &'a Selection) -> Result<Self, String> {
         let parse = |text: &'a Option<String>| -> Result<Vec<_>, String> {
             let terms = terms(text.as_deref().unwrap_or_default());
             terms.map(|term| Requirement::parse(term).ok_or_else(|| format!("`{term}` is not a selector"))).collect()
         };
-        let (labels, mut fields) = (parse(&selection.labels)?, parse(&selection.fields)?);
-        for (key, value) in [("metadata.namespace", &selection.namespace), ("metadata.name", &selection.name)] {
-            fields.extend(value.as_deref().map(|value| Requirement { key, values: Some(vec![value]), negated: false }));
-        }
-        Ok(Self { labels, fields })
+        Ok(Self { labels: parse(&selection.labels)?, fields: parse(&selection.fields)? })
     }
 
-    pub(super) fn matches(&self, object: &Value) -> bool {
-        let field_holds = |field: &Requirement| match field.key.split('.').fold(object, |value, key| &value[key]) {
-            // The server leaves out a field that has its zero value.
-            Value::Null => field.values.iter().flatten().any(|it| ["", "false", "0"].contains(it)) != field.negated,
-            Value::String(text) => field.allows(Some(text)),
-            other => field.allows(Some(&other.to_string())),
+    pub(super) fn selects_all(&self) -> bool {
+        self.labels.is_empty() && self.fields.is_empty()
+    }
+
+    /// For each requirement that asks for something to be there, the clues of which a match has at least one.
+    pub(super) fn clues(&self) -> Vec<(Subject, Vec<Clue<'a>>)> {
+        let clues = |Requirement { key, values, .. }: &Requirement<'a>| match values {
+            Some(values) => values.iter().map(|value| Clue { key, value: Some((*value).into()) }).collect(),
+            None => vec![Clue { key, value: None }],
+        };
+        let labels = self.labels.iter().filter(|label| !label.negated).map(|label| (Subject::Labels, clues(label)));
+        let fields = self.fields.iter().filter(|field| !field.negated && field.values.is_some() && !field.names_zero());
+        labels.chain(fields.map(|field| (Subject::Field(field.key.into()), clues(field)))).collect()
+    }
+
+    pub(crate) fn matches(&self, object: &Value) -> bool {
+        let field_holds = |requirement: &Requirement| match field(object, requirement.key) {
+            None => requirement.names_zero() != requirement.negated,
+            Some(text) => requirement.allows(Some(&text)),
         };
         let labels = &object["metadata"]["labels"];
         self.fields.iter().all(field_holds) && self.labels.iter().all(|label| label.allows(labels[label.key].as_str()))
@@ -64,6 +116,10 @@ impl<'a> Requirement<'a> {
         let key = key.trim();
         let is_key = !key.is_empty() && key.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
         is_key.then_some(Self { key, values, negated })
+    }
+
+    fn names_zero(&self) -> bool {
+        self.values.iter().flatten().any(|value| ZERO_VALUES.contains(value))
     }
 
     fn allows(&self, found: Option<&str>) -> bool {
