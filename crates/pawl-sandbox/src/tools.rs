@@ -21,6 +21,7 @@ pub enum Tool {
     Kubectl,
     Helm3,
     Helm4,
+    Jq,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +54,26 @@ const HELM_4: Package = Package {
     file: "kubernetes-helm-4.2.0-h519d9b9_0.conda",
     sha256: "3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b",
 };
+const JQ: Package = Package {
+    file: "jq-1.8.2-h280c20c_1.conda",
+    sha256: "f14c52155ba14ccb41fdd6f71d74b21153c35e131185434da7334cf25b3eef46",
+};
+const ONIGURUMA: Package = Package {
+    file: "oniguruma-6.9.10-hebe6cf0_1.conda",
+    sha256: "098de630b10d3276d52b075360fa8492574ac3f60ff098a8f32cc1738274f1dd",
+};
+
+/// A shared library that a program looks for in `../lib`.
+struct SharedLibrary {
+    package: Package,
+    path_in_package: &'static str,
+    name: &'static str,
+}
+
+const JQ_LIBRARIES: [SharedLibrary; 2] = [
+    SharedLibrary { package: JQ, path_in_package: "lib/libjq.so.1.0.4", name: "libjq.so.1" },
+    SharedLibrary { package: ONIGURUMA, path_in_package: "lib/libonig.so.5.5.0", name: "libonig.so.5" },
+];
 
 impl Tool {
     fn source(self) -> (&'static str, Package) {
@@ -65,6 +86,7 @@ impl Tool {
             Self::Kubectl => ("kubectl", CLIENT),
             Self::Helm3 => ("helm", HELM_3),
             Self::Helm4 => ("helm", HELM_4),
+            Self::Jq => ("jq", JQ),
         }
     }
 
@@ -80,13 +102,27 @@ impl Tool {
                 return Ok(found);
             }
         }
-        let install = |partial: PathBuf| async move {
-            eprintln!("Installing {name} from {}", package.file);
-            let bytes = download(&package).await?;
-            tokio::task::spawn_blocking(move || unpack(package.file, &bytes, name, &partial)).await?
-        };
-        cached(&format!("{}/{name}", package.file), install).await.with_context(|| format!("cannot install {name}"))
+        let program = format!("bin/{name}");
+        if self != Self::Jq {
+            return install(package, &program, &format!("{}/{name}", package.file)).await;
+        }
+        for library in JQ_LIBRARIES {
+            let place = format!("{}/lib/{}", package.file, library.name);
+            install(library.package, library.path_in_package, &place).await?;
+        }
+        install(package, &program, &format!("{}/{program}", package.file)).await
     }
+}
+
+/// Puts one file of a package at `place` in the cache, unless it is there.
+async fn install(package: Package, path: &str, place: &str) -> Result<PathBuf> {
+    let wanted = path.to_owned();
+    let fetch = |partial: PathBuf| async move {
+        eprintln!("Installing {wanted} from {}", package.file);
+        let bytes = download(&package).await?;
+        tokio::task::spawn_blocking(move || unpack(package.file, &bytes, &wanted, &partial)).await?
+    };
+    cached(place, fetch).await.with_context(|| format!("cannot install {path}"))
 }
 
 /// The path of a file in the user's cache. If it is missing, one process makes it while the others wait.
@@ -136,10 +172,10 @@ fn unpack(file: &str, bytes: &[u8], name: &str, destination: &Path) -> Result<()
 fn extract(tar: impl Read, name: &str, destination: &Path) -> Result<()> {
     for entry in tar::Archive::new(tar).entries()? {
         let mut entry = entry?;
-        if entry.path()? == Path::new("bin").join(name) {
+        if entry.path()? == Path::new(name) {
             io::copy(&mut entry, &mut File::create(destination)?)?;
             return Ok(fs::set_permissions(destination, fs::Permissions::from_mode(0o755))?);
         }
     }
-    bail!("the package has no bin/{name}")
+    bail!("the package has no {name}")
 }
