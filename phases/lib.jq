@@ -1,27 +1,30 @@
 # Functions for every pipeline.
 
-# --- Editing. Unlike jq, jaq refuses to assign under a missing parent; these do not.
+# --- Editing.
 
-def put_at($path; $value):
-  if $path == [] then $value
-  else (. // (if $path[0] | isnumber then [] else {} end)) | .[$path[0]] |= put_at($path[1:]; $value)
-  end;
+# Other spellings of `target = value`, `setpath` and `del`.
+def put(target; value): target = value;
+def put_at($path; $value): setpath($path; $value);
+def drop(target): del(target);
 
-# Sets a path, creating its parents. `value` sees the whole input.
-def put(target; value): value as $value | reduce path(target) as $path (.; put_at($path; $value));
+# Sets a path only where it is absent or null. `value` sees the whole input.
+def put_default(target; value): if any(target; . == null) then (target | nulls) = value end;
 
-# Sets a path only where it is absent or null.
-def put_default(target; value): if target == null then put(target; value) else . end;
+# Edits a string that holds YAML. What does not change keeps its spelling, its place and its comments.
+def within_yaml(change):
+  (. // "" | fromyaml | if . == null then {} end) as $old
+  | ($old | change) as $new
+  | if $new != $old then . // "" | _rewrite_yaml($new) end;
 
-# Removes a path, if it is there.
-def drop(target): reduce path(target) as $path (.; if getpath($path[:-1]) == null then . else delpaths([$path]) end);
-
-# Edits a string that holds YAML. If the content stays the same, so does the text, comments included.
-def within_yaml(change): ((. // "" | fromyaml) // {}) as $old | ($old | change) as $new | if $new == $old then . else $new | toyaml end;
+# Edits a string that holds JSON. If the content stays the same, so does the text.
+def within_json(change):
+  (if . == null or trim == "" then {} else fromjson end) as $old
+  | ($old | change) as $new
+  | if $new != $old then $new | tojson end;
 
 # --- Reading.
 
-def is_in($list): . as $wanted | any($list[]; . == $wanted);
+def is_in($list): IN($list[]);
 
 def ref: [.metadata.namespace // empty, .metadata.name] | join("/");
 
@@ -38,7 +41,7 @@ def condition_text: "\(.type)=\(.status)" + ([.reason, .message] | map(select(. 
 def setting: if (.value // "") != "" then .value else .default // "" end;
 
 # Seconds from a timestamp to `$now`.
-def age($now): ($now | fromdate) - fromdate;
+def age($now): ($now | fromtime) - fromtime;
 
 # --- Versions and images.
 
@@ -100,7 +103,7 @@ def main_deployment:
 # --- Other edits.
 
 # Makes a workload replace its pods, as `kubectl rollout restart` does.
-def restart($now): put(.spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"]; $now);
+def restart($now): .spec.template.metadata.annotations["kubectl.kubernetes.io/restartedAt"] = $now;
 
 # --- pawl's own journals, from their ConfigMaps.
 
@@ -108,4 +111,4 @@ def journal_outline:
   .metadata.name as $name | (.data["journal.json"] | try fromjson catch empty) | objects
   | {$name, identity, state, holder, renewed, committed, captured: (.captured // {} | map_values(.plain))};
 
-def is_live($now): .holder != null and (.renewed | sub("\\.[0-9]+"; "") | age($now)) <= .holder.takeoverSeconds + 1;
+def is_live($now): .holder != null and (.renewed | age($now)) <= .holder.takeoverSeconds + 1;

@@ -7,3 +7,4 @@
 "375ad273a1315a42": "1c89a6d7d54a5009" # rancher: downstream-healthy
 "4f78a1fb9c230760": "9bdab364da3bfc03" # rancher: downstream-changes
 "acf0e28d6f57f183": "fb85195e9fc25b38" # rancher: unhealthy-before
+"24f58c813df6a065": "375083f9684fa689" # rancher: stale-finalizers-gone

@@ -1,7 +1,7 @@
 phase: upgrade
 steps:
   - id: suspend
-    edit: {target: nightly, jq: put(.spec.suspend; true)}
+    edit: {target: nightly, jq: .spec.suspend = true}
     onAbort: restore
 
   - id: helm
@@ -18,4 +18,4 @@ steps:
       until: {rolled-out: rolled_out}
 
   - id: resume
-    edit: {target: nightly, jq: put(.spec.suspend; false)}
+    edit: {target: nightly, jq: .spec.suspend = false}

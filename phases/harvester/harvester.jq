@@ -147,8 +147,8 @@ def is_image($wanted): "/\(image)" | endswith("/\($wanted | image_text)");
 
 # The storage nodes that have no running instance manager on the new image. Old managers stay while volumes are attached.
 def lacking_manager($storageNodes; $nodes; $managers; $engine; $image):
-  ($nodes | map({(.name): .}) | add) as $node
-  | ($managers | map(select(.engine == $engine)) | group_by(.node) | map({(.[0].node): .}) | add) as $found
+  INDEX($nodes[]; .name) as $node
+  | ($managers | map(select(.engine == $engine)) | group_by(.node) | INDEX(.[0].node)) as $found
   | $storageNodes[] | select($node[.].witness | not)
   | select(any($found[.][]?; .state == "running" and (.image | is_image($image))) | not)
   | (if $node[.] == null then "it is not a Kubernetes node any more, so delete it from nodes.longhorn.io"

@@ -48,7 +48,7 @@ def pairing_trouble($machines):
 
 # Takes an IPv4 range such as 10.0.0.0/24, and gives its first and last address as numbers.
 def span:
-  split("/") as [$address, $bits] | (reduce range(32 - ($bits // "32" | tonumber)) as $_ (1; . * 2)) as $size
+  split("/") as [$address, $bits] | pow(2; 32 - ($bits // "32" | tonumber)) as $size
   | reduce ($address | split(".")[] | tonumber) as $part (0; . * 256 + $part)
   | (. - . % $size) | [., . + $size - 1];
 
@@ -59,4 +59,4 @@ def free_addresses($pools):
       {free: (.free + ([([$from, $last] | min) - .next, 0] | max)), next: ([.next, $to + 1] | max)})
   | .free + ([$last - .next, 0] | max) - ($pools | by_name | .[$pool].allocated // 0);
 
-def has_ipv4_range: (.range | strings | test("^[0-9]+(\\.[0-9]+){3}/[0-9]+$")) // false;
+def has_ipv4_range: (.range | strings | test("^[0-9]+(\\.[0-9]+){3}/[0-9]+\\z")) // false;

@@ -65,7 +65,7 @@ def with_kernel_arguments(additions):
     else
       [($lines[] | select(startswith($key) | not)), $key + ([$present | select(. != "")] + $added | join(" ")), ""] | join("\n")
       | ($size - utf8bytelength) as $room
-      | if $room >= 0 then . + ([range($room) | "#"] | join(""))
+      | if $room >= 0 then . + "#" * $room
         else error("the host's /oem/grubenv is full: \(-$room) bytes are missing for \($added | join(" ")). "
                    + "Remove variables with `grub2-editenv /oem/grubenv unset NAME`, or take virtual functions away")
         end
@@ -103,7 +103,7 @@ def multipathd_unit:
 
 # Takes the pod's name. Stale static pods would keep the API server from starting after the reboot.
 def reboot_unit($program):
-  if test("^[a-z0-9][a-z0-9.-]*$") | not then error("\(tojson) is not the name of a pod") end
+  if test("^[a-z0-9][a-z0-9.-]*\\z") | not then error("\(tojson) is not the name of a pod") end
   | { Unit: {Description: "Reboot once the upgrade's pod has succeeded", StartLimitIntervalSec: 0},
       Service: {
         Type: "exec",

@@ -1,6 +1,6 @@
 # Which VMs can leave a node, and which volumes can do without it.
 
-def by_name: map({(.name): .}) | add // {};
+def by_name: INDEX(.name);
 
 def placement_outline:
   { name: .metadata.name, labels: (.metadata.labels // {}), cordoned: (.spec.unschedulable == true),

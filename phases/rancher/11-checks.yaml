@@ -94,7 +94,7 @@ steps:
     check:
       severity: warn
       findings: |
-        ($workspaces | index_by(.)) as $exists
+        ($workspaces | INDEX(.)) as $exists
         | $clusters[]
         | if .workspace == "" then "\(cluster_text) has no spec.fleetWorkspaceName"
           else select($exists[.workspace] | not) | "\(cluster_text) is in the Fleet workspace \(.workspace), which does not exist"

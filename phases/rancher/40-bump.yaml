@@ -17,7 +17,7 @@ steps:
     about: The pre-checks let these records pass only because they were to lose their finalizer
     when: $chosen != null
     check:
-      findings: ($chosen | index_by(.uid)) as $is_chosen | $armed | map(select($is_chosen[.uid])) | record_findings($from; $rancherVersion; null)
+      findings: ($chosen | INDEX(.uid)) as $is_chosen | $armed | map(select($is_chosen[.uid])) | record_findings($from; $rancherVersion; null)
 
   - id: upgrade-rancher
     when: $bump

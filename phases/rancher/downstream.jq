@@ -55,11 +55,11 @@ def machine_text: "Machine \(.key)" + if .node then " (node \(.node))" else "" e
 def objection($entry; $message): {$message, object: $entry.key};
 
 # Each entry of the inventory as `was`, with what has its name now as `is`.
-def paired($before; $after): ($after | index_by(.key)) as $is | $before[] | {was: ., is: $is[.key]};
+def paired($before; $after): ($after | INDEX(.key)) as $is | $before[] | {was: ., is: $is[.key]};
 
 # The same from the `{was, is}` of a source with `changesSince`, which leaves out what is as it was.
 def paired_through($before; $changes):
-  ($changes.was | index_by(.key)) as $changed | ($changes.is | index_by(.key)) as $is
+  ($changes.was | INDEX(.key)) as $changed | ($changes.is | INDEX(.key)) as $is
   | $before[] | {was: ., is: (if $changed[.key] then $is[.key] end)};
 
 # How a pair's object has left, if it has.
@@ -81,9 +81,9 @@ def moved_clusters($inventory; $clusters):
 def departures($inventory; $machines; $pools; $provisioned):
   [paired($inventory.machines; $machines) | select(fate and (.was.deleting | not)) | .was + {fate: fate}]
   | select(. != [])
-  | ($inventory.pools | index_by(.key)) as $old | ($pools | map(select(.deleting | not)) | index_by(.key)) as $new
-  | ($provisioned | index_by(.key)) as $owner | ($inventory.machines | index_by(.uid)) as $known
-  | ($machines | map(select(.pool and ($known[.uid] | not))) | index_by(.pool)) as $newcomer
+  | ($inventory.pools | INDEX(.key)) as $old | ($pools | map(select(.deleting | not)) | INDEX(.key)) as $new
+  | ($provisioned | INDEX(.key)) as $owner | ($inventory.machines | INDEX(.uid)) as $known
+  | ($machines | map(select(.pool and ($known[.uid] | not))) | INDEX(.pool)) as $newcomer
   | group_by(.pool)[] | (.[0].pool // "") as $pool
   # Rancher deletes the MachineDeployment of a pool whose quantity is 0.
   | ($new[$pool].size // (.[0] | .poolName as $name | if any($owner[.cluster].emptyPools[]?; . == $name) then 0 else null end)) as $size
@@ -94,7 +94,7 @@ def departures($inventory; $machines; $pools; $provisioned):
 # A pool with a new template replaces every Machine, though it may take long to delete the first.
 def retemplated_pools($inventory; $pools):
   [paired($inventory.pools; $pools) | select(.is and .is.template != .was.template)] | select(. != [])
-  | ($inventory.machines | map(select(.pool and .trouble == null)) | index_by(.pool)) as $guarded
+  | ($inventory.machines | map(select(.pool and .trouble == null)) | INDEX(.pool)) as $guarded
   | .[] | select($guarded[.was.key])
   | objection(.was; "the Machines of pool \(.was.key) are being replaced: its template has changed from \(.was.template) to \(.is.template)");
 

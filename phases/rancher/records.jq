@@ -5,8 +5,6 @@
 
 def node_finalizer: "controller.cattle.io/node-controller";
 
-def index_by(key): map({(key): .}) | add // {};
-
 def is_held: deleting and any(.metadata.finalizers[]?; . == node_finalizer);
 
 def record_outline:
@@ -28,10 +26,10 @@ def record_outline:
 def armed_records($records; $clusters; $provisioned; $machines; $ignored; $now; $seconds):
   $records | map(select(.since and .node != ($ignored | setting)))
   | if . == [] then . else
-      ($clusters + [{key: "local", name: "local"}] | index_by(.key)) as $cluster
-      | ($provisioned | index_by(.key)) as $owner
-      | ($machines | map(select(.node and (.deleting | not))) | index_by("\($owner[.cluster].id)/\(.node)")) as $machine
-      | ($records | map(select(.since | not)) | index_by("\(.cluster)/\(.node)")) as $twin
+      ($clusters + [{key: "local", name: "local"}] | INDEX(.key)) as $cluster
+      | ($provisioned | INDEX(.key)) as $owner
+      | ($machines | map(select(.node and (.deleting | not))) | INDEX("\($owner[.cluster].id)/\(.node)")) as $machine
+      | ($records | map(select(.since | not)) | INDEX("\(.cluster)/\(.node)")) as $twin
       | map(
           select($cluster[.cluster]) | "\(.cluster)/\(.node)" as $node
           | . + { clusterName: $cluster[.cluster].name,
@@ -61,7 +59,7 @@ def record_remedy:
 
 # From 2.11 to 2.12 the danger stands, since an old pod can become leader during the rollout.
 def record_findings($from; $to; $chosen):
-  any($from, $to; line < [2, 12]) as $dangerous | ($chosen // [] | index_by(.uid)) as $is_chosen
+  any($from, $to; line < [2, 12]) as $dangerous | ($chosen // [] | INDEX(.uid)) as $is_chosen
   | .[]
   | {object: "\(.cluster)/\(.record)"}
   + if $is_chosen[.uid] then {severity: "warn", message: "\(record_text); pawl will remove its finalizer\(vm_caveat)"}

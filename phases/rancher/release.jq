@@ -22,11 +22,11 @@ def stale_pins($version):
   (["rancherImageTag"], ["image", "tag"]) as $path | getpath($path)
   | select(filled and (tostring | split("@")[0]) != $version) | $path;
 
-def move_pins($version): reduce stale_pins($version) as $path (.; put_at($path; $version));
+def move_pins($version): reduce stale_pins($version) as $path (.; setpath($path; $version));
 
-def rancher_running($deployment; $setting; $version):
+def rancher_running($deployment; $serverVersion; $version):
   if ($deployment.status.availableReplicas // 0) == 0 then "no pod of Rancher is available"
-  else $setting | setting | expect(. == $version; "Setting server-version is \(tojson)")
+  else $serverVersion | setting | expect(. == $version; "Setting server-version is \(tojson)")
   end;
 
 # `fits` takes the comparison of the deployed version with the one asked for, in which what follows a + has no part.

@@ -25,7 +25,7 @@ def controller_source: {resource: "\(.kind | ascii_downcase)s.apps", namespace, 
 
 def pods_text: "\(.available) of \(.wanted) pods are available";
 
-def by_controller: map({(controller_text): .}) | add // {};
+def by_controller: INDEX(controller_text);
 
 def is_of_platform: .namespace | test("^(cattle|fleet|harvester|longhorn|rancher)-|^kube-system$");
 

@@ -7,14 +7,14 @@ def dependencies: [{name: ("fleet-crd", "fleet"), namespace: "cattle-fleet-syste
 def deployment_name: if contains("rancher") then . else "\(.)-rancher" end;
 
 # The reasons why Rancher is not plainly running `$version`. Its values alone do not tell: a failed revision has them too.
-def rancher_lags($release; $deployment; $setting; $version):
+def rancher_lags($release; $deployment; $serverVersion; $version):
   ($release | deployed_at($version | ltrimstr("v")) | strings),
   ($deployment | rolled_out | strings | "Deployment cattle-system/\($deployment.metadata.name // "rancher"): \(.)"),
   ($deployment // empty | container_image | select(image_tag != $version) | "Deployment \($deployment | ref) runs \(.)"),
-  ($setting | setting | select(. != $version) | "Setting server-version is \(tojson)");
+  ($serverVersion | setting | select(. != $version) | "Setting server-version is \(tojson)");
 
 # A ClusterRepo downloads its index when its generation rises, so the time only has to differ from the last one.
-def refresh($now): put(.spec.forceUpdate; [$now, (.spec.forceUpdate // empty | sub("\\.[0-9]+"; "") | fromdate + 1 | todate)] | max);
+def refresh($now): .spec.forceUpdate |= ([$now, (values | fromtime + 1 | todate)] | max);
 
 def downloaded:
   expect(.status.observedGeneration == .metadata.generation and holds("Downloaded"); "Rancher has not downloaded its index yet");
@@ -68,17 +68,17 @@ def feature_changes:
 def features_at($release):
   reduce (feature_changes | select(.at <= $release)) as $change ([]; . + $change.added - ($change.removed // []));
 
-# The findings about a list such as `fleet=false,rke2=true`, for an upgrade to `$version`.
-def feature_findings($version):
-  ($version | version | [.major, .minor, .patch]) as $target
+# The findings about a list such as `fleet=false,rke2=true`, for an upgrade to `$to`.
+def feature_findings($to):
+  ($to | version | [.major, .minor, .patch]) as $target
   | features_at($target) as $known
   | [feature_changes | select(.at <= $target).added[]] as $once
   | split(",")[] | split("=") as [$name, $value]
   | if $name | is_in($known) then
-      select($value // "" | test("^([01tTfF]|true|True|TRUE|false|False|FALSE)$") | not)
+      select($value // "" | test("^([01tTfF]|true|True|TRUE|false|False|FALSE)\\z") | not)
       | {severity: "warn", message: "the feature `\($name)` is not set to true or false, so Rancher discards the whole list"}
     elif $name | is_in($once) then
-      {message: "\($version) no longer has the feature `\($name)`, and would discard the whole list for it"}
+      {message: "\($to) no longer has the feature `\($name)`, and would discard the whole list for it"}
     else
-      {severity: "warn", message: "pawl knows no feature `\($name // "")` in \($version); if Rancher does not either, it discards the whole list"}
+      {severity: "warn", message: "pawl knows no feature `\($name // "")` in \($to); if Rancher does not either, it discards the whole list"}
     end;

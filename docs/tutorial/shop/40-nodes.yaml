@@ -24,4 +24,4 @@ steps:
       - id: uncordon
         edit:
           target: {resource: nodes, name: "${ $node }"}
-          jq: drop(.spec.unschedulable)
+          jq: del(.spec.unschedulable)

@@ -1,31 +1,38 @@
-//! Values as jq holds them.
+//! Values as the rest of pawl hands them to jq, and gets them back.
 
-use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 
-use jaq_json::{Num, Val};
-use serde::ser::Error as _;
-use serde::{Deserialize, Serialize, Serializer};
-use serde_json::{Number, Value};
+use serde::Deserialize;
+use serde_json::Value as Json;
 
 use super::RunError;
+use super::json::{AsJson, FromJson};
 use super::limits::{Limit, MAX_DEPTH};
+use super::marks::{self, Marks};
 use super::size::Size;
-use super::value::Metered;
+use super::value::{Map, Text, Value, print};
 
-/// A JSON value that is cheap to clone and to hand to a program.
+/// A JSON value that is cheap to clone and to hand to a program. It knows which of its parts are secret.
 #[derive(Clone, Default)]
-pub struct Data(pub(super) Metered);
+pub struct Data(pub(super) Value);
 
-impl From<&Value> for Data {
-    fn from(value: &Value) -> Self {
-        Self(Metered::document(Val::deserialize(value).expect("jq holds every JSON value")))
+impl From<&Json> for Data {
+    fn from(value: &Json) -> Self {
+        Self(FromJson::deserialize(value).expect("jq holds every JSON value").0)
     }
 }
 
 impl FromIterator<Data> for Data {
     fn from_iter<T: IntoIterator<Item = Data>>(items: T) -> Self {
-        Self(Metered::document(items.into_iter().map(|item| item.0.val).collect()))
+        Self(items.into_iter().map(|item| item.0).collect::<Vec<_>>().into())
+    }
+}
+
+/// An object.
+impl<K: AsRef<str>> FromIterator<(K, Data)> for Data {
+    fn from_iter<T: IntoIterator<Item = (K, Data)>>(entries: T) -> Self {
+        Self(entries.into_iter().map(|(key, item)| (key.as_ref().into(), item.0)).collect::<Map>().into())
     }
 }
 
@@ -34,18 +41,43 @@ impl Data {
     ///
     /// If the text is not JSON. This is for what pawl has written itself.
     pub fn from_json_text(text: &str) -> Self {
-        Self(Metered::document(serde_json::from_str(text).expect("pawl wrote this JSON")))
+        Self(serde_json::from_str::<FromJson>(text).expect("pawl wrote this JSON").0)
     }
 
     /// `None` unless it is a list.
     pub fn items(&self) -> Option<impl Iterator<Item = Self>> {
-        let Val::Arr(items) = &self.0.val else { return None };
-        Some(items.iter().map(|item| Self(Metered::document(item.clone()))))
+        let Value::List(items) = &self.0 else { return None };
+        Some(items.iter().cloned().map(Self))
     }
 
-    /// Fails for what only jq can hold, such as `nan` or a key that is not a string, and for a value that is deeper
-    /// than [`MAX_DEPTH`] or larger than 64 MiB.
-    pub fn json(&self) -> Result<Value, RunError> {
+    /// What an object has under this key. Otherwise null.
+    pub fn get(&self, key: &str) -> Self {
+        let Value::Object(entries) = &self.0 else { return Self::default() };
+        Self(entries.get(key).cloned().unwrap_or_default())
+    }
+
+    /// Replaces what a JSON pointer leads to. The last key of the pointer may be new to its object.
+    ///
+    /// # Panics
+    ///
+    /// If the pointer leads nowhere. This is for one that was taken from the same value.
+    pub fn set_at(&mut self, pointer: &str, new: Self) {
+        let mut place = &mut self.0;
+        for key in pointer.split('/').skip(1) {
+            place = match place {
+                Value::Object(entries) => {
+                    entries.edit().entry(key.replace("~1", "/").replace("~0", "~").into()).or_default()
+                }
+                Value::List(items) => &mut items.edit()[key.parse::<usize>().expect("a list has an index")],
+                _ => panic!("the pointer was not taken from this value"),
+            };
+        }
+        *place = new.0;
+    }
+
+    /// Fails for what only jq can hold, such as `nan`, and for a value that is deeper than [`MAX_DEPTH`] or larger
+    /// than 64 MiB. Secrets are in it as they are.
+    pub fn json(&self) -> Result<Json, RunError> {
         self.convert(|json| serde_json::to_value(json))
     }
 
@@ -55,56 +87,80 @@ impl Data {
     }
 
     fn convert<T>(&self, serialize: impl FnOnce(AsJson) -> serde_json::Result<T>) -> Result<T, RunError> {
-        if Size::of(&self.0.val)?.depth > MAX_DEPTH {
+        if Size::of(&self.0)?.depth > MAX_DEPTH {
             return Err(Limit::ResultDepth.into());
         }
         let refusal = |what| RunError::Failed(format!("the result is not JSON: it holds {what}"));
-        serialize(AsJson(&self.0.val)).map_err(refusal)
+        serialize(AsJson(&self.0)).map_err(refusal)
     }
 }
 
-/// Refuses what JSON cannot hold, and puts keys in order, so that equal values have equal texts.
-struct AsJson<'v>(&'v Val);
+/// Secrets.
+impl Data {
+    /// A value in which `secret_ranges` says which bytes of each string or printed number are secret. It gets the keys
+    /// that lead there, without the indices of lists. Ranges may overlap, and any range makes a number secret.
+    pub fn marked(value: &Json, mut secret_ranges: impl FnMut(&[&str], &str) -> Vec<Range<usize>>) -> Self {
+        Self(mark(value, &mut Vec::new(), &mut secret_ranges))
+    }
 
-impl Serialize for AsJson<'_> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Val::Null => serializer.serialize_unit(),
-            Val::Bool(truth) => serializer.serialize_bool(*truth),
-            Val::Num(number) => match to_number(number) {
-                Some(number) => number.serialize(serializer),
-                None => Err(S::Error::custom("a number that JSON cannot, such as nan")),
-            },
-            Val::TStr(text) => serializer.serialize_str(&String::from_utf8_lossy(text)),
-            Val::BStr(_) => Err(S::Error::custom("a string of bytes")),
-            Val::Arr(items) => serializer.collect_seq(items.iter().map(AsJson)),
-            Val::Obj(entries) => {
-                let mut in_order = BTreeMap::new();
-                for (key, item) in entries.iter() {
-                    let Val::TStr(key) = key else { return Err(S::Error::custom("a key that is not a string")) };
-                    in_order.insert(String::from_utf8_lossy(key), AsJson(item));
-                }
-                in_order.serialize(serializer)
-            }
-        }
+    /// Marks every string and number, but no key.
+    pub fn into_secret(self) -> Self {
+        Self(marks::into_secret(&self.0))
+    }
+
+    pub fn without_marks(self) -> Self {
+        if self.has_secret() { Self(marks::without_marks(&self.0)) } else { self }
+    }
+
+    pub fn has_secret(&self) -> bool {
+        marks::has_secret(&self.0)
+    }
+
+    /// As [`Self::json`], with [`MASK`](super::MASK) for each secret piece of which `is_public` is not true.
+    pub fn shown(&self, is_public: impl Fn(&str) -> bool) -> Result<Json, RunError> {
+        if self.has_secret() { Self(marks::masked(&self.0, &is_public)).json() } else { self.json() }
+    }
+
+    /// Each secret piece.
+    pub fn secret_texts(&self) -> Vec<String> {
+        marks::secret_texts(&self.0)
+    }
+
+    /// They hold for this value's [`Self::json_text`], when that is read back.
+    pub fn marks(&self) -> Marks {
+        Marks::of(&self.0)
+    }
+
+    pub fn with_marks(self, marks: &Marks) -> Self {
+        if marks.is_empty() { self } else { Self(marks.put_on(&self.0)) }
     }
 }
 
-fn to_number(number: &Num) -> Option<Number> {
-    match number {
-        Num::Int(integer) => Some((*integer).into()),
-        Num::Float(float) => Number::from_f64(*float),
-        Num::BigInt(integer) => integer.to_string().parse().ok(),
-        Num::Dec(text) => text.parse().ok(),
+fn mark<'v>(
+    value: &'v Json,
+    path: &mut Vec<&'v str>,
+    secret_ranges: &mut impl FnMut(&[&str], &str) -> Vec<Range<usize>>,
+) -> Value {
+    match value {
+        Json::Null | Json::Bool(_) => Data::from(value).0,
+        Json::Number(number) => marks::with_ranges(&Data::from(value).0, secret_ranges(path, &number.to_string())),
+        Json::String(text) => Value::Text(Text::from(text.as_str()).with_secret_ranges(secret_ranges(path, text))),
+        Json::Array(items) => items.iter().map(|item| mark(item, path, secret_ranges)).collect::<Vec<_>>().into(),
+        Json::Object(entries) => Value::object(entries.iter().map(|(key, item)| {
+            path.push(key);
+            let marked = mark(item, path, secret_ranges);
+            path.pop();
+            (key.as_str(), marked)
+        })),
     }
 }
 
-/// A string as its text, anything else as JSON.
+/// A string as its text, anything else as JSON. Secrets are in it as they are.
 impl fmt::Display for Data {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match &self.0.val {
-            Val::TStr(text) => f.write_str(&String::from_utf8_lossy(text)),
-            other => other.fmt(f),
+        match &self.0 {
+            Value::Text(text) => f.write_str(text.as_str()),
+            other => f.write_str(print::up_to(usize::MAX, other).as_str()),
         }
     }
 }

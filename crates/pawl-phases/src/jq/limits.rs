@@ -1,13 +1,14 @@
 //! The limits of an expression, and the meter that ends one that passes them.
 //!
-//! The interpreter calls [`spend`] for every term that it evaluates, and each operation on a value calls it for what it
-//! copies or reads. A step is about the work of evaluating one term. Counting, unlike a timer, refuses the same
-//! expressions on every machine.
+//! The evaluator calls [`descend`] for every term, and each operation on a value pays for what it copies or reads. A
+//! step is about the work of evaluating one term. Counting, unlike a timer, refuses the same expressions on every
+//! machine. Outside [`metered`], nothing is counted.
 //!
-//! jaq can neither be cancelled nor fail in a comparison, so [`Limit::stop`] unwinds to [`metered`]. That is also why
-//! `try` cannot catch a limit.
+//! What `try` must not catch is no error of the language: [`abort`] unwinds to [`metered`]. So a comparison needs no
+//! `Result`, and no function can swallow a limit by mistake.
 
 use std::cell::Cell;
+use std::fmt::Display;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -15,20 +16,21 @@ use super::RunError;
 
 /// The most levels of lists and objects that a result may have.
 pub const MAX_DEPTH: usize = 100;
-/// The most levels of a value on the way to a result, and the most keys of a path.
-pub(super) const MAX_WORKING_DEPTH: u16 = 500;
+/// The most levels of a value that is parsed or leaves an expression, and the most keys of a path.
+pub(super) const MAX_WORKING_DEPTH: usize = 500;
 /// The largest string, result or printed value.
 pub(super) const MAX_BYTES: usize = 64 << 20;
 /// The most entries of one list or object.
 pub(super) const MAX_ENTRIES: usize = 4 << 20;
 /// The most matches and groups that one search by a regular expression may find.
 pub(super) const MAX_MATCHES: usize = 1_000_000;
-pub(super) const MAX_SEARCH_SECONDS: u64 = 5;
-pub(super) const MAX_DIGITS: usize = 20_000;
-const MAX_ROUNDS: u32 = 1_000_000;
-/// Leaves room, in a thread of 2 MiB, to print or drop the deepest value.
+/// Leaves room in a thread of 2 MiB for the caller, and for the libraries that native functions call.
 const MAX_STACK_BYTES: usize = 1280 << 10;
 const STEPS_BETWEEN_CHECKS: usize = 1 << 16;
+
+const BYTES_READ_IN_A_STEP: usize = 16;
+const BYTES_COPIED_IN_A_STEP: usize = 128;
+const ITEMS_COPIED_IN_A_STEP: usize = 2;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
@@ -54,8 +56,6 @@ impl Budget {
 pub(super) enum Limit {
     #[error("it passed the limit of {0} steps of work")]
     Steps(usize),
-    #[error("it passed the limit of {MAX_ROUNDS} rounds of `range` or recursion")]
-    Rounds,
     #[error("it recursed deeper than the limit of {} KiB of stack", MAX_STACK_BYTES >> 10)]
     Stack,
     #[error("it took more memory than the limit of {} MiB", .0 >> 20)]
@@ -66,10 +66,8 @@ pub(super) enum Limit {
     Entries,
     #[error("a regular expression has more matches than the limit of {MAX_MATCHES}")]
     Matches,
-    #[error("a regular expression searched for longer than the limit of {MAX_SEARCH_SECONDS} s")]
-    SearchTime,
-    #[error("a number has more digits than the limit of {MAX_DIGITS}")]
-    Digits,
+    #[error("a regular expression has more choices open than the limit of {MAX_ENTRIES}")]
+    Choices,
     #[error("a value or a path nests deeper than the limit of {MAX_WORKING_DEPTH} levels")]
     WorkingDepth,
     #[error("the result nests deeper than the limit of {MAX_DEPTH} levels")]
@@ -80,9 +78,10 @@ impl Limit {
     /// Ends the expression. Only for code that runs under [`metered`].
     #[cold]
     pub(super) fn stop(self) -> ! {
-        unwind(self.into())
+        abort(self.into())
     }
 
+    #[inline]
     pub(super) fn stop_if(self, passed: bool) {
         if passed {
             self.stop();
@@ -96,17 +95,25 @@ impl From<Limit> for RunError {
     }
 }
 
-pub(super) fn unwind(error: RunError) -> ! {
+/// Ends the expression, whatever `try` surrounds this place.
+#[cold]
+pub(super) fn abort(error: RunError) -> ! {
     // Unlike `panic!`, this prints nothing.
     panic::resume_unwind(Box::new(error))
+}
+
+/// Ends an expression for which pawl cannot give what jq gives. `why` must quote no value.
+#[cold]
+pub(super) fn refuse(why: impl Display) -> ! {
+    abort(RunError::Failed(why.to_string()))
 }
 
 thread_local! {
     static BUDGET: Cell<Budget> = const { Cell::new(Budget::STANDARD) };
     static STEPS: Cell<usize> = const { Cell::new(0) };
-    static NEXT_CHECK: Cell<usize> = const { Cell::new(0) };
-    static ROUNDS: Cell<u32> = const { Cell::new(0) };
-    static STACK_BASE: Cell<usize> = const { Cell::new(0) };
+    static NEXT_CHECK: Cell<usize> = const { Cell::new(usize::MAX) };
+    /// The lowest address that the stack may reach.
+    static STACK_FLOOR: Cell<usize> = const { Cell::new(0) };
     /// The process's memory at the first check, which most expressions never reach.
     static MEMORY_BASE: Cell<Option<usize>> = const { Cell::new(None) };
 }
@@ -119,10 +126,12 @@ pub(super) fn metered<T>(budget: Budget, work: impl FnOnce() -> Result<T, RunErr
     BUDGET.set(budget);
     STEPS.set(0);
     NEXT_CHECK.set(STEPS_BETWEEN_CHECKS);
-    ROUNDS.set(0);
-    STACK_BASE.set(stack_position());
+    STACK_FLOOR.set(stack_position().saturating_sub(MAX_STACK_BYTES));
     MEMORY_BASE.set(None);
-    panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|cause| match cause.downcast::<RunError>() {
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    NEXT_CHECK.set(usize::MAX);
+    STACK_FLOOR.set(0);
+    outcome.unwrap_or_else(|cause| match cause.downcast::<RunError>() {
         Ok(error) => Err(*error),
         Err(_) => Err(RunError::Failed("the jq interpreter failed on it".into())),
     })
@@ -141,26 +150,33 @@ pub(super) fn spend(steps: usize) {
 /// Counts one step of something that may recurse.
 #[inline]
 pub(super) fn descend() {
-    Limit::Stack.stop_if(STACK_BASE.get().abs_diff(stack_position()) > MAX_STACK_BYTES);
+    Limit::Stack.stop_if(stack_position() < STACK_FLOOR.get());
     spend(1);
 }
 
-/// Counts one round of `range` or recursion. Only these can be endless, so a lower limit ends them sooner.
-pub(super) fn count_round() {
-    ROUNDS.set(ROUNDS.get() + 1);
-    Limit::Rounds.stop_if(ROUNDS.get() > MAX_ROUNDS);
+#[inline]
+pub(super) fn read_bytes(count: usize) {
+    spend(count / BYTES_READ_IN_A_STEP);
 }
 
-pub(super) fn stop_if_interrupted() {
-    if BUDGET.get().interrupted.load(Ordering::Relaxed) {
-        unwind(RunError::Interrupted);
-    }
+#[inline]
+pub(super) fn copy_bytes(count: usize) {
+    spend(count / BYTES_COPIED_IN_A_STEP);
+}
+
+/// Pays for filling a list or an object with this many entries.
+#[inline]
+pub(super) fn copy_items(count: usize) {
+    Limit::Entries.stop_if(count > MAX_ENTRIES);
+    spend(count / ITEMS_COPIED_IN_A_STEP);
 }
 
 #[cold]
 fn check(spent: usize) {
-    stop_if_interrupted();
     let budget = BUDGET.get();
+    if budget.interrupted.load(Ordering::Relaxed) {
+        abort(RunError::Interrupted);
+    }
     Limit::Steps(budget.steps).stop_if(spent > budget.steps);
     NEXT_CHECK.set(budget.steps.min(spent + STEPS_BETWEEN_CHECKS));
 

@@ -1,29 +1,48 @@
 //! jq programs: compiled once at load, then run within limits on their work and on their values.
+//!
+//! An expression gives what jq 1.8 gives, or fails. `docs/phases.md` lists the exceptions, and a test compares
+//! generated expressions with the real program. A result depends only on the expression, its input and its variables.
+//!
+//! | Module | Holds |
+//! |---|---|
+//! | `syntax` | The parser, which also resolves names |
+//! | `eval` | Generators, paths and assignments |
+//! | `value` | The values, and the operators on them |
+//! | `natives`, `standard.jq` | The built-in functions |
+//! | `regex` | Regular expressions in Oniguruma's dialect |
+//! | `marks` | How secrets are followed |
 
-mod cost;
 mod data;
-mod input;
-mod interpreter;
+mod error;
+mod eval;
+mod json;
 mod library;
 mod limits;
+mod marks;
 mod natives;
+mod regex;
 mod sharing;
 mod size;
 mod syntax;
 mod value;
 
 pub use data::Data;
-use interpreter::{Kind, MeteredTerms};
-use jaq_core::{Ctx, ValT, Vars};
 pub(crate) use library::{Library, Mistake};
 use limits::{Budget, Limit};
 pub use limits::{MAX_DEPTH, interrupt};
+pub use marks::Marks;
 pub use sharing::Sharing;
+use size::Size;
 
-/// What a snapshot has in place of a secret value. Nobody can say what it equals.
+/// What a snapshot has in place of a secret, also as a part of a string. An expression may copy such a string, join
+/// it to others, compare it with null, and parse a document that has such values.
+/// Whatever else it does with it ends in [`RunError::Withheld`].
 pub const WITHHELD: &str = "<withheld>";
 
-/// Why a program gave no result.
+/// What is shown in place of a secret.
+pub const MASK: &str = "<masked>";
+
+/// Why a program gave no result. Its text holds nothing that is marked as secret.
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     /// The program called `error` with a text, which is meant for the operator as it is.
@@ -34,21 +53,27 @@ pub enum RunError {
     /// [`interrupt`] was called.
     #[error("it was interrupted")]
     Interrupted,
-    /// It compared [`WITHHELD`] with a value.
+    /// It compared or looked into a string with [`WITHHELD`] in it.
     #[error("it compares a value that the snapshot withholds")]
     Withheld,
 }
 
 /// A compiled expression.
 pub struct Program {
-    filter: jaq_core::Filter<Kind>,
+    term: syntax::Term,
     variables: Vec<String>,
+    /// For each number by which the term knows a variable, its position in `variables`.
+    positions: Vec<usize>,
     inputs: Vec<String>,
     sides: Option<Box<(Program, Program)>>,
-    reads_input: bool,
 }
 
 impl Program {
+    /// Compiles an expression that has no variables, and calls only jq's and pawl's built-in functions.
+    pub fn standalone(text: &str) -> Result<Self, String> {
+        Library::standard().compile(text, &[], &[]).map_err(|mut mistakes| mistakes.swap_remove(0).message)
+    }
+
     /// The names of the variables that it uses, without `$`, in the order in which [`Self::run`] wants them.
     pub fn variables(&self) -> &[String] {
         &self.variables
@@ -66,7 +91,7 @@ impl Program {
 
     /// Whether it takes a field or an entry of its input. Where that is hard to tell, the answer is no.
     pub(crate) fn reads_input(&self) -> bool {
-        self.reads_input
+        syntax::takes_a_field(&self.term, &mut Vec::new())
     }
 
     /// Gives every output. Together they are at most 64 MiB.
@@ -75,46 +100,18 @@ impl Program {
     }
 
     fn run_within(&self, budget: Budget, input: &Data, variables: Vec<Data>) -> Result<Vec<Data>, RunError> {
-        let variables = Vars::new(variables.into_iter().map(|data| data.0));
-        let context = Ctx::<Kind>::new(MeteredTerms(&self.filter.lut), variables);
+        let variables = self.positions.iter().map(|position| variables[*position].0.clone()).collect();
         limits::metered(budget, || {
-            let (mut outputs, mut bytes) = (Vec::new(), 0);
-            for output in self.filter.id.run((context, input.0.clone())) {
-                let output = jaq_core::unwrap_valr(output).map_err(explain)?;
-                bytes += cost::read_whole(&output.val).bytes;
+            let mut outputs = Vec::new();
+            let mut bytes = 0;
+            eval::run(&self.term, input.0.clone(), variables, &mut |output| {
+                bytes += Size::metered(&output).bytes;
                 Limit::Size.stop_if(bytes > limits::MAX_BYTES);
                 outputs.push(Data(output));
-            }
+            })?;
             Ok(outputs)
         })
     }
-}
-
-fn explain(error: value::Error) -> RunError {
-    let value = error.clone().into_val();
-    let text = Data(value.clone().into_string()).to_string();
-    if error == value::Error::new(value) {
-        return RunError::Raised(text);
-    }
-    let hint = " (under a parent that may be missing, use put(path; value), drop(path) or .[]?)";
-    RunError::Failed(without_values(&text) + if text.starts_with("cannot use null") { hint } else { "" })
-}
-
-/// jq's own errors quote the values at fault, which may be secret. This leaves only their types.
-fn without_values(mut text: &str) -> String {
-    let mut plain = String::new();
-    while let Some(start) = text.find(['"', '[', '{']) {
-        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<serde::de::IgnoredAny>();
-        let end = if matches!(values.next(), Some(Ok(_))) { start + values.byte_offset() } else { text.len() };
-        plain += &text[..start];
-        plain += match &text[start..=start] {
-            "[" => "a list",
-            "{" => "an object",
-            _ => "a string",
-        };
-        text = &text[end..];
-    }
-    plain + text
 }
 
 #[cfg(test)]

@@ -6,11 +6,10 @@
 use std::collections::HashMap;
 
 use indexmap::IndexMap;
-use jaq_json::Val;
 use serde_json::value::RawValue;
 
-use super::Data;
-use super::value::Metered;
+use super::value::{Map, Text, Value};
+use super::{Data, WITHHELD};
 
 /// At this many, all are forgotten. Most parts never come again, and the common ones are soon known anew.
 const MOST_REMEMBERED: usize = 1 << 16;
@@ -27,15 +26,15 @@ const IS_JSON: &str = "pawl wrote this JSON";
 #[derive(Default)]
 pub struct Sharing<'t> {
     /// By their JSON.
-    parts: HashMap<&'t str, Val>,
-    keys: HashMap<String, Val>,
+    parts: HashMap<&'t str, Value>,
+    keys: HashMap<String, Text>,
     bytes: usize,
 }
 
 impl<'t> Sharing<'t> {
     /// As [`Data::from_json_text`], for a text without white space around it.
     pub fn data(&mut self, json: &'t str) -> Data {
-        Data(Metered::document(self.build(json)))
+        Data(self.build(json))
     }
 
     /// About the memory that all its values take together.
@@ -43,26 +42,30 @@ impl<'t> Sharing<'t> {
         self.bytes
     }
 
-    fn build(&mut self, json: &'t str) -> Val {
+    fn build(&mut self, json: &'t str) -> Value {
         if json.starts_with('[') {
             let items: Vec<&RawValue> = serde_json::from_str(json).expect(IS_JSON);
             self.bytes += BYTES_OF_A_LIST + items.len() * BYTES_OF_AN_ITEM;
-            items.iter().map(|item| self.part(item.get())).collect()
+            items.iter().map(|item| self.part(item.get())).collect::<Vec<_>>().into()
         } else if json.starts_with('{') {
             let entries: IndexMap<String, &RawValue> = serde_json::from_str(json).expect(IS_JSON);
             self.bytes += BYTES_OF_AN_OBJECT + entries.len() * BYTES_OF_AN_ENTRY;
-            Val::obj(entries.into_iter().map(|(key, item)| (self.key(key), self.part(item.get()))).collect())
+            entries.into_iter().map(|(key, item)| (self.key(key), self.part(item.get()))).collect::<Map>().into()
         } else {
             self.bytes += BYTES_OF_A_SCALAR + json.len();
-            Data::from_json_text(json).0.val
+            Data::from_json_text(json).0
         }
     }
 
-    fn part(&mut self, json: &'t str) -> Val {
+    fn part(&mut self, json: &'t str) -> Value {
         if let Some(known) = self.parts.get(json) {
             return known.clone();
         }
         let value = self.build(json);
+        // One value in memory equals itself, but nobody knows whether two that are withheld are equal.
+        if json.contains(WITHHELD) {
+            return value;
+        }
         if self.parts.len() >= MOST_REMEMBERED {
             self.parts.clear();
         }
@@ -70,7 +73,7 @@ impl<'t> Sharing<'t> {
         value
     }
 
-    fn key(&mut self, key: String) -> Val {
+    fn key(&mut self, key: String) -> Text {
         if self.keys.len() >= MOST_REMEMBERED {
             self.keys.clear();
         }

@@ -1,8 +1,7 @@
 //! The size of a value as it would be written out, with each shared part counted wherever it appears.
 
-use jaq_json::{Num, Val};
-
-use super::limits::{Limit, MAX_BYTES};
+use super::limits::{self, Limit, MAX_BYTES, MAX_WORKING_DEPTH};
+use super::value::Value;
 
 const BYTES_OF_A_VALUE: usize = 16;
 const EXTRA_BYTES_OF_AN_OBJECT: usize = 64;
@@ -15,47 +14,44 @@ pub(super) struct Size {
 }
 
 impl Size {
-    /// Gives up at the limit, so it is quick however much is shared.
-    pub(super) fn of(value: &Val) -> Result<Self, Limit> {
+    /// Gives up at the limits, so it is quick however much is shared.
+    pub(super) fn of(value: &Value) -> Result<Self, Limit> {
         let mut size = Self::default();
         size.include(value, 0)?;
         Ok(size)
     }
 
-    fn include(&mut self, value: &Val, levels_above: usize) -> Result<(), Limit> {
-        self.bytes += BYTES_OF_A_VALUE + own_bytes(value);
-        if self.bytes > MAX_BYTES {
-            return Err(Limit::Size);
-        }
-        if matches!(value, Val::Arr(_) | Val::Obj(_)) {
-            self.depth = self.depth.max(levels_above + 1);
-        }
-        let mut include = |child| self.include(child, levels_above + 1);
+    /// As [`Self::of`], in a running expression, which pays for it and ends at a limit.
+    pub(super) fn metered(value: &Value) -> Self {
+        let size = Self::of(value).unwrap_or_else(|limit| limit.stop());
+        limits::read_bytes(size.bytes);
+        size
+    }
+
+    fn include(&mut self, value: &Value, levels_above: usize) -> Result<(), Limit> {
+        self.bytes += BYTES_OF_A_VALUE;
         match value {
-            Val::Arr(items) => items.iter().try_for_each(include),
-            Val::Obj(entries) => entries.iter().try_for_each(|(key, item)| include(key).and_then(|()| include(item))),
-            _ => Ok(()),
+            Value::Null | Value::Bool(_) => {}
+            Value::Number(number) => self.bytes += number.extra_digits(),
+            Value::Text(text) => self.bytes += text.as_str().len(),
+            Value::List(items) => {
+                self.reach(levels_above + 1)?;
+                items.iter().try_for_each(|item| self.include(item, levels_above + 1))?;
+            }
+            Value::Object(entries) => {
+                self.reach(levels_above + 1)?;
+                self.bytes += EXTRA_BYTES_OF_AN_OBJECT;
+                for (key, item) in entries.iter() {
+                    self.bytes += BYTES_OF_A_VALUE + key.as_str().len();
+                    self.include(item, levels_above + 1)?;
+                }
+            }
         }
+        if self.bytes > MAX_BYTES { Err(Limit::Size) } else { Ok(()) }
     }
-}
 
-/// The bytes that a value has apart from its children.
-#[inline]
-pub(super) fn own_bytes(value: &Val) -> usize {
-    match value {
-        Val::TStr(text) | Val::BStr(text) => text.len(),
-        Val::Num(number) => digits(number),
-        Val::Obj(_) => EXTRA_BYTES_OF_AN_OBJECT,
-        _ => 0,
-    }
-}
-
-/// About how many decimal digits a number has. One that fits a machine word counts as none.
-#[inline]
-pub(super) fn digits(number: &Num) -> usize {
-    match number {
-        Num::Int(_) | Num::Float(_) => 0,
-        Num::BigInt(integer) => integer.bits() as usize * 3 / 10,
-        Num::Dec(text) => text.len(),
+    fn reach(&mut self, level: usize) -> Result<(), Limit> {
+        self.depth = self.depth.max(level);
+        if level > MAX_WORKING_DEPTH { Err(Limit::WorkingDepth) } else { Ok(()) }
     }
 }

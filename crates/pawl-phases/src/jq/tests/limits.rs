@@ -38,7 +38,7 @@ fn every_kind_of_loop_is_counted() {
     let keys = format!("null | .{} | empty", "[0, 1]".repeat(40));
     let loops = [
         "reduce ($list[] as $x | $list[] as $y | $list[]) as $z (0; . + 1)",
-        "foreach $list[] as $x (0; 1, 2; empty)",
+        "foreach $list[] as $x (0; $list[]; empty)",
         "last(limit(1000000000000; $list[] + $list[] + $list[]))",
         "[$list, $list, $list] | combinations | empty",
         "shared | .. | empty",
@@ -65,13 +65,14 @@ fn work_inside_one_operation_is_counted() {
         "[shared] - [shared]",
         "reduce range(60) as $_ ({}; {a: ., b: .}) | . * .",
         "$list | contains($list)",
-        "$list[] | @html | empty",
+        "$list[] | $list | @html | empty",
         "$list[] | $list | .[0] = 1 | empty",
         "$list[] | $list[1:] | empty",
         "$list[] | $list | tojson | empty",
         r#"("x" * 1000000) as $text | $list[] | $text | sha256 | empty"#,
         r#"("x" * 1000000) as $text | $list[] | $text | length | empty"#,
-        r#""a" * 10000 | test("((a?){100}){100}b")"#,
+        r#""a" * 10000 | test("((a{1,9}){1,9}){1,9}b")"#,
+        r#""a" * 100 | test("(a*)*\\1b")"#,
         r#"reduce range(60) as $_ ("x"; gsub("x"; "xx"))"#,
         r#"reduce range(60) as $_ ("x"; explode | . + . | implode)"#,
         r#"reduce range(60) as $_ ("\""; tojson)"#,
@@ -90,16 +91,17 @@ fn a_string_cannot_outgrow_the_limit() {
         r#"reduce range(60) as $_ ("x"; "\(.)\(.)")"#,
         r#"reduce range(60) as $_ ("x"; [., .] | add)"#,
         r#"reduce range(60) as $_ ("x"; [., .] | join(""))"#,
-        r#"reduce range(60) as $_ ("x"; .[:0] = .)"#,
         r#"("x" * 1000000) as $text | $list[] | $text"#,
     ];
     assert_stopped(Budget::STANDARD, "64 MiB", &strings);
 }
 
 #[test]
-fn shared_parts_count_wherever_a_value_is_written_out_or_hashed() {
-    let uses = ["shared", "shared | tojson", "shared | toyaml", "error(shared)", "shared + 1", "{(shared): 1}"];
-    assert_stopped(Budget::STANDARD, "64 MiB", &uses);
+fn shared_parts_count_wherever_a_value_is_written_out() {
+    let uses = ["wide", "wide | tojson", "wide | toyaml", "error(wide)"];
+    let uses = uses.map(|text| format!(r#"def wide: ("x" * 1000000) as $text | [$list[] | $text]; {text}"#));
+    assert_stopped(Budget::STANDARD, "64 MiB", &uses.each_ref().map(String::as_str));
+    assert_stopped(SMALL, "", &["shared", "shared | tojson", "shared | toyaml", "error(shared)", "shared | @sh"]);
 }
 
 #[test]
@@ -120,20 +122,15 @@ fn matches_are_counted_before_they_are_kept() {
 }
 
 #[test]
-fn a_number_cannot_outgrow_the_limit() {
-    assert_stopped(SMALL, "digits", &["reduce range(60) as $_ (3; . * .)", r#""9" * 100000 | tonumber"#]);
-}
-
-#[test]
 fn assigning_far_beyond_a_list_takes_no_memory() {
-    assert_eq!(run(".[10000000000] = 1", json!([])), Err("index 10000000000 out of bounds".into()));
+    assert_eq!(run(".[10000000000] = 1", json!([])), Err("Array index too large".into()));
+    assert_stopped(Budget::STANDARD, "entries", &["[] | .[100000000] = 1"]);
 }
 
 #[test]
-fn a_value_or_a_path_cannot_become_deep() {
+fn a_deep_value_can_be_dropped_but_is_no_result() {
     let deep = [
         r#""[" * 1000000 | fromjson"#,
-        r#""[\"]\", # ]\n" * 100000 | fromjson"#,
         "reduce range(100000) as $_ (0; [.])",
         "reduce range(100000) as $_ (0; {a: .})",
         "reduce range(100000) as $_ ({}; setpath([\"a\"]; .))",
@@ -149,7 +146,7 @@ fn a_value_or_a_path_cannot_become_deep() {
 
 #[test]
 fn the_deepest_value_can_be_printed_compared_and_dropped_on_the_deepest_stack() {
-    let uses = "(tojson | fromjson) as $copy | [. == $copy, . < $copy, contains($copy), {(.): 1}, . * $copy, [..]]";
+    let uses = "(tojson | fromjson) as $copy | [. == $copy, . < $copy, contains($copy), . * $copy, [..]]";
     let sometimes = format!("(select($n % 20 == 0) | $deep | {uses} | 0) // 0");
     let recursion = format!("def f($n): ({sometimes}) + f($n + 1); f(0)");
     let text = format!("reduce range(495) as $_ (0; {{a: .}}) as $deep | {recursion}");
@@ -161,16 +158,21 @@ fn recursion_cannot_exhaust_the_stack() {
     let recursions = [
         "def f: 1 + f; f",
         "def f: def g: [f]; {a: g}; f",
-        "def f(g): f(g); f(.)",
-        "def f: . | f; f |= 1",
-        "(reduce range(100000) as $_ (.; .)) = 1",
+        "def f: (f | .), 1; f |= 1",
+        "reduce range(100000) as $_ (0; [.]) | tojson",
+        "def deep: reduce range(100000) as $_ (0; [.]); deep == deep",
     ];
     assert_stopped(Budget::STANDARD, "stack", &recursions);
 }
 
 #[test]
-fn an_endless_range_or_recursion_ends_early() {
-    assert_stopped(Budget::STANDARD, "rounds", &["def f: f; f", "[range(1e12)]"]);
+fn an_endless_range_or_recursion_ends() {
+    assert_stopped(
+        SMALL,
+        "steps",
+        &["def f: f; f", "def f(g): f(g); f(.)", "def f(g): f(g | g); f(.)", "range(1e12) | empty"],
+    );
+    assert_stopped(Budget::STANDARD, "entries", &["[range(1e12)]"]);
 }
 
 #[test]
@@ -249,7 +251,6 @@ fn large_honest_work_takes_a_small_part_of_the_budget() {
 fn twenty_thousand_machines_are_compared_in_a_small_part_of_the_budget() {
     let mut library = Library::standard();
     assert!(library.extend(include_str!("../../../phases/lib.jq")).is_ok());
-    assert!(library.extend("def index_by(key): map({(key): .}) | add // {};").is_ok());
     assert!(library.extend(include_str!("../../../phases/rancher/downstream.jq")).is_ok());
     let text = "[lost_machines(.; .machines[1:]; .pools; []), ailing_machines(.; .machines)] | length";
     let program = library.compile(text, &[], &[]).ok().unwrap();

@@ -1,5 +1,5 @@
 mod limits;
-mod parity;
+mod marks;
 
 use serde_json::{Value, json};
 
@@ -19,14 +19,57 @@ fn run(text: &str, input: Value) -> Result<Value, String> {
 }
 
 #[test]
-fn put_and_drop_work_under_a_missing_parent_and_plain_assignment_hints_at_them() {
+fn an_assignment_creates_missing_parents_and_a_deletion_needs_none() {
+    assert_eq!(run(".a.b = 1", json!({})), Ok(json!({"a": {"b": 1}})));
     assert_eq!(run("put(.a.b[\"c.d\"]; .x)", json!({"x": 1})), Ok(json!({"x": 1, "a": {"b": {"c.d": 1}}})));
     assert_eq!(run("drop(.a.b) | drop(.x.y)", json!({"x": {"y": 1}})), Ok(json!({"x": {}})));
+}
+
+#[test]
+fn drop_removes_the_entries_that_its_path_selects_and_no_others() {
+    assert_eq!(run("drop(.[0, 2])", json!(["a", "b", "c", "d"])), Ok(json!(["b", "d"])));
+    assert_eq!(run("drop(.[] | select(. < 3))", json!([1, 2, 3, 0, 4])), Ok(json!([3, 4])));
+}
+
+#[test]
+fn put_default_sets_each_path_that_is_null_and_otherwise_evaluates_nothing() {
+    let defaults = "put_default(.a.b; 1) | put_default(.c; error)";
+    assert_eq!(run(defaults, json!({"c": false})), Ok(json!({"a": {"b": 1}, "c": false})));
+    assert_eq!(run("[put_default(.[].a; 1)]", json!([{"a": 2}, {}])), Ok(json!([[{"a": 2}, {"a": 1}]])));
+}
+
+#[test]
+fn within_yaml_leaves_alone_what_it_does_not_change() {
+    let text = "# ours\ntag: 1.30\nmode: 0644\ncountry: no\ncommit: 1234e567\nreplicas: 1 # for now\n";
+    assert_eq!(run("within_yaml(.replicas += 1)", json!(text)), Ok(json!(text.replace("1 #", "2 #"))));
+    assert_eq!(run("within_yaml(.replicas = 1)", json!(text)), Ok(json!(text)));
+    assert_eq!(run("within_yaml(.a.b = \"no\")", Value::Null), Ok(json!("a:\n  b: \"no\"\n")));
+    assert_eq!(run("within_yaml(del(.a))", Value::Null), Ok(Value::Null));
+    assert!(run("within_yaml(.a = 1)", json!("false")).is_err());
+}
+
+#[test]
+fn within_json_keeps_the_order_of_keys_and_the_digits_of_numbers() {
+    let text = r#"{"z": 1.30, "a": 12345678901234567890123}"#;
+    assert_eq!(run("within_json(.b = 1)", json!(text)), Ok(json!(r#"{"z":1.30,"a":12345678901234567890123,"b":1}"#)));
+    assert_eq!(run("within_json(del(.b))", json!(text)), Ok(json!(text)));
+    assert_eq!(run("map(within_json(.b = 1))", json!([null, ""])), Ok(json!([r#"{"b":1}"#, r#"{"b":1}"#])));
+}
+
+#[test]
+fn an_age_takes_any_time_of_rfc_3339() {
+    let times = json!(["2026-01-31T11:59:00Z", "2026-01-31T11:59:59.5Z", "2026-01-31T12:59:00+01:00"]);
+    assert_eq!(run(r#"map(age("2026-01-31T12:00:00Z"))"#, times), Ok(json!([60, 0.5, 60])));
+}
+
+#[test]
+fn a_parameter_that_hides_a_function_is_refused_where_that_is_called() {
+    let error = run("def f($version): $version | version; f(1)", Value::Null).unwrap_err();
+    assert_eq!(error, "the parameter `$version` hides the function `version`; give it another name");
     assert_eq!(
-        run("put_default(.a.b; 1) | put_default(.c; 1)", json!({"c": false})),
-        Ok(json!({"a": {"b": 1}, "c": false}))
+        run("def f($version; $n; length): [$version, n, length]; f(1; 2; 3)", Value::Null),
+        Ok(json!([1, 2, 3]))
     );
-    assert!(run(".a.b = 1", json!({})).unwrap_err().contains("put(path; value)"));
 }
 
 #[test]
@@ -37,12 +80,14 @@ fn variables_arrive_under_their_own_names() {
 #[test]
 fn an_error_names_the_types_of_values_and_not_the_values() {
     let error = run(".a + .b", json!({"a": "hunter2", "b": {"key": "hunter2"}})).unwrap_err();
-    assert_eq!(error, "cannot calculate a string + an object");
+    assert_eq!(error, "a string and an object cannot be added");
 }
 
 #[test]
 fn a_function_that_refuses_its_input_does_not_quote_it() {
-    for text in [".a | fromjson", ".a | tonumber", "sha256", "fromyaml", "image", "tobytes", "compare_version(1.2)"] {
+    for text in
+        [".a | fromjson", ".a | tonumber", "sha256", "fromyaml", "image", ".a | fromdate", "compare_version(1.2)"]
+    {
         let error = run(text, json!({"a": "hunter2"})).unwrap_err();
         assert!(!error.contains("hunter2"), "{text}: {error}");
     }
@@ -52,7 +97,7 @@ fn a_function_that_refuses_its_input_does_not_quote_it() {
 fn results_convert_to_json_or_say_why_not() {
     let numbers = run("[1, -1, 1.0, 1.10, 1e3, 1 / 4, 18446744073709551615]", Value::Null);
     assert_eq!(numbers, Ok(json!([1, -1, 1.0, 1.1, 1000.0, 0.25, u64::MAX])));
-    for text in ["nan", "[infinite]", "1e1000", "{(1): 2}", "\"a\" | tobytes"] {
+    for text in ["nan", "[infinite]", "1e1000", "123456789012345678901234567890"] {
         assert!(run(text, Value::Null).unwrap_err().starts_with("the result is not JSON"), "{text}");
     }
 }

@@ -1,95 +1,126 @@
-//! Equality and order, paid for as they go: most comparisons end at the first difference.
+//! Equality, order and containment. None of them gives an answer that depends on a withheld string.
 
 use std::cmp::Ordering;
 
-use jaq_json::{Map, Rc, Val};
+use super::{Map, Text, Value};
+use crate::jq::limits;
 
-use super::Metered;
-use crate::jq::{RunError, WITHHELD, cost, limits, size};
+impl Value {
+    pub(in crate::jq) fn equals(&self, other: &Self) -> bool {
+        limits::descend();
+        match (self, other) {
+            (Self::List(ours), Self::List(theirs)) => {
+                ours.is(theirs) || (ours.len() == theirs.len() && ours.iter().zip(&**theirs).all(|(a, b)| a.equals(b)))
+            }
+            (Self::Object(ours), Self::Object(theirs)) => {
+                let agrees = |(key, a): (&Text, &Self)| theirs.get(key.read()).is_some_and(|b| a.equals(b));
+                ours.is(theirs) || (ours.len() == theirs.len() && ours.iter().all(agrees))
+            }
+            (Self::Text(ours), Self::Text(theirs)) if ours.is(theirs) => true,
+            _ => self.compare_outermost(other).is_eq(),
+        }
+    }
 
-fn equal(left: &Val, right: &Val) -> bool {
-    limits::descend();
-    match (left, right) {
-        (Val::Arr(left), Val::Arr(right)) => {
-            let same_items = || left.iter().zip(right.iter()).all(|(left, right)| equal(left, right));
-            Rc::ptr_eq(left, right) || (left.len() == right.len() && same_items())
+    pub(in crate::jq) fn compare(&self, other: &Self) -> Ordering {
+        limits::descend();
+        match (self, other) {
+            (Self::List(ours), Self::List(theirs)) => {
+                let by_items = first_difference(ours.iter().zip(&**theirs).map(|(a, b)| a.compare(b)));
+                by_items.then(ours.len().cmp(&theirs.len()))
+            }
+            (Self::Object(ours), Self::Object(theirs)) => compare_objects(ours, theirs),
+            _ => self.compare_outermost(other),
         }
-        (Val::Obj(left), Val::Obj(right)) => {
-            let is_in_right = |(key, item)| {
-                cost::look_up(key, right);
-                right.get(key).is_some_and(|other| equal(item, other))
-            };
-            Rc::ptr_eq(left, right) || (left.len() == right.len() && left.iter().all(is_in_right))
+    }
+
+    /// Compares scalars, and values of different types.
+    fn compare_outermost(&self, other: &Self) -> Ordering {
+        match (self, other) {
+            (Self::Number(ours), Self::Number(theirs)) => ours.compare(theirs),
+            (Self::Text(ours), Self::Text(theirs)) => ours.read().cmp(theirs.read()),
+            // What is withheld is a string or a number, so it is certainly not null.
+            (Self::Null, _) | (_, Self::Null) => self.rank().cmp(&other.rank()),
+            _ => {
+                self.require_known();
+                other.require_known();
+                self.rank().cmp(&other.rank())
+            }
         }
-        _ => {
-            pay_for_scalars(left, right);
-            left == right
+    }
+
+    /// Its place in the order of types, in which `false` and `true` are two.
+    pub(in crate::jq) fn rank(&self) -> u8 {
+        match self {
+            Self::Null => 0,
+            Self::Bool(false) => 1,
+            Self::Bool(true) => 2,
+            Self::Number(_) => 3,
+            Self::Text(_) => 4,
+            Self::List(_) => 5,
+            Self::Object(_) => 6,
+        }
+    }
+
+    pub(in crate::jq) fn contains(&self, part: &Self) -> bool {
+        limits::descend();
+        match (self, part) {
+            (Self::Text(text), Self::Text(wanted)) => text.read().contains(wanted.read()),
+            (Self::List(items), Self::List(wanted)) => {
+                wanted.iter().all(|it| items.iter().any(|item| item.contains(it)))
+            }
+            (Self::Object(entries), Self::Object(wanted)) => {
+                wanted.iter().all(|(key, it)| entries.get(key.read()).is_some_and(|item| item.contains(it)))
+            }
+            _ => self.equals(part),
         }
     }
 }
 
-/// jq's order: lists item by item, and objects by their sorted keys and then by the values of those.
-pub(super) fn compare(left: &Val, right: &Val) -> Ordering {
-    limits::descend();
-    match (left, right) {
-        (Val::Arr(left), Val::Arr(right)) => compare_in_turn(left.iter(), right.iter()),
-        (Val::Obj(left), Val::Obj(right)) if !left.is_empty() && !right.is_empty() => {
-            let (left, right) = (sorted_entries(left), sorted_entries(right));
-            let by_keys = compare_in_turn(left.iter().map(|entry| entry.0), right.iter().map(|entry| entry.0));
-            by_keys.then_with(|| compare_in_turn(left.iter().map(|entry| entry.1), right.iter().map(|entry| entry.1)))
-        }
-        _ => {
-            pay_for_scalars(left, right);
-            left.cmp(right)
-        }
-    }
+fn first_difference(mut orders: impl Iterator<Item = Ordering>) -> Ordering {
+    orders.find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
 }
 
-fn compare_in_turn<'a>(
-    left: impl ExactSizeIterator<Item = &'a Val>,
-    right: impl ExactSizeIterator<Item = &'a Val>,
-) -> Ordering {
-    let by_length = left.len().cmp(&right.len());
-    left.zip(right).map(|(left, right)| compare(left, right)).find(|order| order.is_ne()).unwrap_or(by_length)
+/// By their keys first, and then by their values.
+fn compare_objects(ours: &Map, theirs: &Map) -> Ordering {
+    let ours = in_key_order(ours);
+    let theirs = in_key_order(theirs);
+    let by_keys = ours.iter().map(|(key, _)| key.as_str()).cmp(theirs.iter().map(|(key, _)| key.as_str()));
+    by_keys.then_with(|| first_difference(ours.iter().zip(&theirs).map(|((_, a), (_, b))| a.compare(b))))
 }
 
-fn sorted_entries(entries: &Map) -> Vec<(&Val, &Val)> {
+pub(in crate::jq) fn in_key_order(entries: &Map) -> Vec<(&Text, &Value)> {
     let mut sorted: Vec<_> = entries.iter().collect();
-    sorted.sort_by(|left, right| compare(left.0, right.0));
+    sorted.sort_unstable_by(|(a, _), (b, _)| {
+        limits::spend(1);
+        limits::read_bytes(a.as_str().len().min(b.as_str().len()));
+        a.as_str().cmp(b.as_str())
+    });
     sorted
 }
 
-fn pay_for_scalars(left: &Val, right: &Val) {
-    match (left, right) {
-        (Val::Num(left), Val::Num(right)) => cost::read_bytes(size::digits(left) + size::digits(right)),
-        _ => cost::copy_bytes(size::own_bytes(left).min(size::own_bytes(right))),
-    }
+/// The positions of `keys`, in the order that sorts them. Equal keys stay as they were.
+///
+/// The standard library's sort may panic on an order that is not total, as that of `nan` is not.
+pub(in crate::jq) fn sorted_positions(keys: &[Value]) -> Vec<usize> {
+    let mut positions: Vec<usize> = (0..keys.len()).collect();
+    merge_sort(&mut positions, keys, &mut Vec::new());
+    positions
 }
 
-impl PartialEq for Metered {
-    fn eq(&self, other: &Self) -> bool {
-        let is_withheld = |value: &Val| matches!(value, Val::TStr(text) if text[..] == *WITHHELD.as_bytes());
-        // That it is there, and so is not null, is all that is known of it.
-        if [(&self.val, &other.val), (&other.val, &self.val)]
-            .iter()
-            .any(|(a, b)| is_withheld(a) && !matches!(b, Val::Null))
-        {
-            limits::unwind(RunError::Withheld);
-        }
-        equal(&self.val, &other.val)
+fn merge_sort(positions: &mut [usize], keys: &[Value], merged: &mut Vec<usize>) {
+    if positions.len() < 2 {
+        return;
     }
-}
-
-impl Eq for Metered {}
-
-impl Ord for Metered {
-    fn cmp(&self, other: &Self) -> Ordering {
-        compare(&self.val, &other.val)
+    let (left, right) = positions.split_at_mut(positions.len() / 2);
+    merge_sort(left, keys, merged);
+    merge_sort(right, keys, merged);
+    let mut left = left.iter().peekable();
+    let mut right = right.iter().peekable();
+    merged.clear();
+    while let (Some(a), Some(b)) = (left.peek(), right.peek()) {
+        let next = if keys[**a].compare(&keys[**b]).is_le() { left.next() } else { right.next() };
+        merged.extend(next);
     }
-}
-
-impl PartialOrd for Metered {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
+    merged.extend(left.chain(right));
+    positions.copy_from_slice(merged);
 }
