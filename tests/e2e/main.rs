@@ -14,6 +14,7 @@ mod hosts;
 mod journal;
 mod lists;
 mod mistakes;
+mod once;
 mod operator;
 mod pods;
 mod programs;

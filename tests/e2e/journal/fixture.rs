@@ -12,10 +12,12 @@ use pawl_sandbox::{Object, Sandbox, Seed};
 use serde_json::{Value, json};
 
 use crate::harness::exits;
+use crate::harness::journal::Journal;
 use crate::harness::trial::{APP, assert_says, laptop, report};
 
 const FORMAT_1: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/journal-1");
 const FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/journal-2");
+const LOOPS_OF_FORMAT_2: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/journal-2-loops");
 
 /// The API server gives each object a new UID. Each object comes after those that it refers to, and is told of theirs.
 async fn restored(fixture: &str) -> Result<Sandbox> {
@@ -59,6 +61,25 @@ async fn a_journal_of_format_1_is_shown_and_resumed() -> Result<()> {
 }
 
 #[tokio::test]
+async fn a_journal_of_format_1_is_resumed_in_the_middle_of_a_loop() -> Result<()> {
+    let sandbox = restored(FORMAT_1).await?;
+    // Takes the run back to where it stood after the loop's first item.
+    let journal = Journal::of(&sandbox).await?;
+    let mut content = journal.content();
+    let earlier = ["note", "note-password", "pause[left]", "pause[left]/edit"];
+    for part in ["steps", "intents", "writes", "repairs"] {
+        content[part].as_object_mut().expect("a map").retain(|key, _| earlier.contains(&key.as_str()));
+    }
+    journal.overwrite(&sandbox, &content.to_string()).await?;
+    sandbox.api.patch(CONFIG_MAP, APP, json!({"data": {"count": "0", "left": "changed", "right": null}})).await?;
+
+    exits(0, sandbox.pawl(["run", FORMAT_1, "--takeover-after=500ms"])).await?;
+    let data = &sandbox.api.get(CONFIG_MAP, APP).await?["data"];
+    assert_eq!([&data["count"], &data["left"], &data["right"]], ["1", "changed", "paused"]);
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_journal_of_format_1_is_aborted() -> Result<()> {
     let sandbox = restored(FORMAT_1).await?;
     let said = exits(0, laptop(&sandbox, &["abort", "--takeover-after=500ms"])).await?.stdout;
@@ -88,5 +109,19 @@ async fn a_journal_of_format_2_is_aborted() -> Result<()> {
     let sandbox = restored(FORMAT_2).await?;
     exits(0, laptop(&sandbox, &["abort", "--takeover-after=500ms"])).await?;
     assert_eq!(sandbox.api.get(CONFIG_MAP, APP).await?["data"], json!({"count": "2", "left": "from 0"}));
+    Ok(())
+}
+
+#[tokio::test]
+async fn loops_that_an_earlier_release_left_half_done_are_rechecked_and_repeat_nothing() -> Result<()> {
+    let sandbox = restored(LOOPS_OF_FORMAT_2).await?;
+    let shop = json!({"metadata": {"labels": {"shop": "yes"}}, "data": {"count": "0"}});
+    sandbox.api.create(CONFIG_MAP, "default/apples", shop).await?;
+    sandbox.api.patch(CONFIG_MAP, APP, json!({"data": {"paused": null}})).await?;
+    exits(0, sandbox.pawl(["run", LOOPS_OF_FORMAT_2, "--takeover-after=500ms"])).await?;
+    let shops = sandbox.api.select(CONFIG_MAP, "default", "shop").await?;
+    assert_eq!(shops.iter().map(|shop| shop.text("/data/count")).collect::<Vec<_>>(), ["1"; 4]);
+    let expected = json!({"log": "pears plums quinces apples ", "paused": "one"});
+    assert_eq!(sandbox.api.get(CONFIG_MAP, APP).await?["data"], expected);
     Ok(())
 }

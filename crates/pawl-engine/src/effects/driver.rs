@@ -40,6 +40,8 @@ const QUIET_CONFLICTS: u32 = 3;
 pub(crate) struct Operation<'a> {
     pub(crate) key: StepPath,
     pub(crate) restorable: bool,
+    /// Its step runs again on each resume.
+    pub(crate) transient: bool,
     /// Its step has read something secret.
     pub(crate) sensitive: bool,
     pub(crate) retry: RetryPolicy<'a>,
@@ -194,6 +196,13 @@ fn record<E: Effect>(
     let (reporter, key, target) = (&operation.retry.connection.reporter, operation.key.clone(), effect.target());
     let (step, object) = (operation.retry.step.clone(), target.to_string());
     let mut written = Written::new(reporter.mask(target.clone()), target.digest(), None);
+    let change = made.and_then(|(intent, _)| intent.as_object_change());
+    if operation.transient && target.is_object() {
+        written.transient_paths = Some(change.map(ObjectIntent::path_digests).unwrap_or_default());
+    } else if let Some(change) = change {
+        let paths = (change.verb() == Verb::Change).then(|| change.path_digests());
+        ledger.apply(Transition::Overwritten { object: target.digest(), paths })?;
+    }
     let Some((intent, observed)) = made else {
         reporter.emit(Event::Unchanged { step, object });
         return ledger.apply(Transition::Made { key, written });

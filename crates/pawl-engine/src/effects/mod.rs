@@ -24,4 +24,4 @@ pub(crate) use self::host::{FileCopy, FileEdit, FileRemoval, OsSwap};
 pub(crate) use self::object::ObjectWrite;
 pub(crate) use self::object::{Eviction, EvictionOptions, JobRun};
 pub(crate) use self::program::ProgramRun;
-pub(crate) use self::undo::{remarks, undo_all, verify_journal};
+pub(crate) use self::undo::{remarks, settle_last_round, undo_all, verify_journal};

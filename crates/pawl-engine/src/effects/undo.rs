@@ -38,7 +38,7 @@ pub(crate) async fn undo_all(driver: Driver<'_>, connection: &Connection) -> Res
     let ledger = driver.ledger();
     let in_doubt = ledger.read().intents.clone();
     for (key, pending) in in_doubt.iter().rev().filter(|(key, _)| !is_undo(&ledger.read(), key)) {
-        settle(driver, connection, key, pending).await?;
+        settle(driver, connection, key, pending, false).await?;
     }
     let keys: Vec<_> = ledger.read().undos().rev().cloned().collect();
     let (mut refusals, mut stuck_objects) = (Vec::<Stop>::new(), BTreeSet::new());
@@ -63,15 +63,34 @@ pub(crate) async fn undo_all(driver: Driver<'_>, connection: &Connection) -> Res
 }
 
 fn operation<'a>(connection: &'a Connection, key: StepPath, step: &StepPath, sensitive: bool) -> Operation<'a> {
-    Operation { key, restorable: false, sensitive, retry: RetryPolicy::new(connection, &step.to_string(), LIMIT) }
+    let retry = RetryPolicy::new(connection, &step.to_string(), LIMIT);
+    Operation { key, restorable: false, transient: false, sensitive, retry }
+}
+
+/// Settles the writes to objects that a transient step has left in doubt, so that its next round can be computed afresh.
+pub(crate) async fn settle_last_round(driver: Driver<'_>, connection: &Connection, step: &StepPath) -> Result<()> {
+    let in_doubt = driver.ledger().read().intents.clone();
+    for (key, pending) in in_doubt {
+        if step.contains(&key) && !key.is_of_a_repair() && pending.target.is_object() && !pending.undecided {
+            settle(driver, connection, &key, &pending, true).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Finds out what became of an intent. If that cannot be told, it is recorded as doubtful.
-async fn settle(driver: Driver<'_>, connection: &Connection, key: &StepPath, pending: &Pending) -> Result<()> {
+async fn settle(
+    driver: Driver<'_>,
+    connection: &Connection,
+    key: &StepPath,
+    pending: &Pending,
+    transient: bool,
+) -> Result<()> {
     let ledger = driver.ledger();
     let step = ledger.read().step_of(key);
     let operation = Operation {
         restorable: pending.restorable,
+        transient,
         ..operation(connection, key.clone(), &step, pending.intent.is_secret())
     };
     let settled = match &*pending.target.resource {

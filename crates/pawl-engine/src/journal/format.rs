@@ -119,6 +119,8 @@ pub(super) struct Index {
     pub(super) undos: BTreeMap<u64, StepPath>,
     /// The same numbers, by the digest of the written object.
     pub(super) undos_by_object: BTreeSet<(String, u64)>,
+    /// The writes of transient steps, by the digest of the written object.
+    pub(super) transient_writes: BTreeMap<String, BTreeSet<StepPath>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -319,6 +321,12 @@ pub(crate) struct Written {
     /// Its step is transient and runs again, so it no longer counts as made.
     #[serde(default, skip_serializing_if = "is_false")]
     pub(super) lapsed: bool,
+    /// For a transient step's write to an object: the digests of the paths that it has set. Gone once it is `overwritten`.
+    #[serde(default, rename = "transientPaths", skip_serializing_if = "Option::is_none")]
+    pub(crate) transient_paths: Option<Vec<String>>,
+    /// Its step is transient, but a step that is not has since decided otherwise. So it is not made again.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub(super) overwritten: bool,
     #[serde(flatten)]
     pub(super) unknown: Map<String, Value>,
 }
@@ -338,6 +346,8 @@ impl Written {
             secret: false,
             doubtful: false,
             lapsed: false,
+            transient_paths: None,
+            overwritten: false,
             unknown,
         }
     }

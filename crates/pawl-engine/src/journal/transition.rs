@@ -1,6 +1,7 @@
 //! The only way in which a journal changes: one pure function, which rejects illegal moves.
 
 mod legality;
+mod transient;
 
 use indexmap::IndexMap;
 use jiff::Timestamp;
@@ -72,7 +73,7 @@ pub(crate) enum Transition {
         name: StepPath,
         value: Stored,
     },
-    /// A group that has ended has captured again, for the sake of its checks.
+    /// The group has ended, and none of its steps will need them again.
     CapturesDropped {
         group: StepPath,
     },
@@ -103,6 +104,11 @@ pub(crate) enum Transition {
     Made {
         key: StepPath,
         written: Written,
+    },
+    /// A step that is not transient has set these paths of an object. `None` if it has created or deleted it.
+    Overwritten {
+        object: String,
+        paths: Option<Vec<String>>,
     },
     /// Less of a write is left to take back, or nothing.
     UndoChanged {
@@ -221,6 +227,7 @@ impl Journal {
             Transition::IntentLeftToOperator { key } => self.intents[&key].undecided = true,
             Transition::IntentAbandoned { key } => self.abandon(|other| *other == key),
             Transition::Made { key, written } => self.add_write(key, written),
+            Transition::Overwritten { object, paths } => self.overwrite(&object, paths),
             Transition::UndoChanged { key, undo, fields } => {
                 let written = self.writes.get(&key).cloned().map(|old| Written { undo, fields, ..old });
                 written.into_iter().for_each(|written| self.put_write(key.clone(), written));
@@ -307,7 +314,6 @@ impl Journal {
     /// Drops what belonged to the inside of a step that ends. Only a skip leaves anything there unfinished.
     fn leave(&mut self, path: &StepPath) {
         self.abandon(|key| path.contains(key));
-        self.captured.retain(|name, _| !path.encloses(name));
         self.loops.recent.retain(|inner, list| list.lasting || !path.encloses(inner));
         for (_, inner) in self.steps.recent.iter_mut().filter(|(inner, _)| path.contains(inner) && *inner != path) {
             if inner.state == StepState::Running {
@@ -315,22 +321,6 @@ impl Journal {
                 inner.basis = None;
             }
         }
-    }
-
-    /// Lets a transient step run again. The records of its changes stay, for an abort, but no longer count as made. What
-    /// a repair has done still counts, and so does an intent that an abort, an operator or a program's rules must settle.
-    fn forget(&mut self, path: &StepPath) {
-        let is_meant = |inner: &StepPath| path.contains(inner) && !inner.is_of_a_repair();
-        let must_be_settled =
-            |pending: &Pending| pending.undecided || pending.restorable || pending.target.resource == Address::PROGRAM;
-        let given_up = self.intents.iter().filter(|(key, pending)| is_meant(key) && !must_be_settled(pending));
-        let given_up: Vec<_> = given_up.map(|(key, _)| key.clone()).collect();
-        self.abandon(|key| given_up.contains(key));
-
-        self.steps.retain(|inner, _| !is_meant(inner));
-        self.captured.retain(|name, _| !path.encloses(name));
-        self.loops.iter_mut().filter(|(inner, _)| is_meant(inner)).for_each(|(_, list)| list.lapsed = true);
-        self.writes.iter_mut().filter(|(key, _)| is_meant(key)).for_each(|(_, written)| written.lapsed = true);
     }
 
     /// An intent that is given up still counts for an abort: undoing what never landed changes nothing.
@@ -358,7 +348,8 @@ impl Journal {
         self.write_count += 1;
         // That a transient step finds nothing to change does not take back what it changed before.
         if let Some(earlier) = self.writes.get(&key).filter(|_| !written.may_have_changed_anything()) {
-            return self.put_write(key, Written { lapsed: false, ..earlier.clone() });
+            let transient_paths = earlier.transient_paths.clone().or(written.transient_paths);
+            return self.put_write(key, Written { lapsed: false, transient_paths, ..earlier.clone() });
         }
         self.put_write(key, Written { number: self.write_count, ..written });
     }
@@ -372,6 +363,7 @@ impl Journal {
             self.index.undos.remove(&number);
             self.index.undos_by_object.remove(&by_object);
         }
+        self.index.note_if_transient(&key, &written);
         self.writes.recent.insert(key, written);
         self.list_held();
     }
@@ -389,6 +381,7 @@ impl Journal {
         let by_number = undos.iter().map(|(key, written)| (written.number, (*key).clone())).collect();
         let by_object = undos.iter().map(|(_, written)| (written.object.clone(), written.number)).collect();
         (self.index.undos, self.index.undos_by_object) = (by_number, by_object);
+        self.writes.iter().for_each(|(key, written)| self.index.note_if_transient(key, written));
         self.list_held();
     }
 

@@ -1,5 +1,6 @@
 //! A pipeline applied to a cluster. `phases` is all that a run does, and `holding` is how it survives.
 
+mod edits;
 mod ending;
 mod evaluation;
 mod guard;
@@ -67,7 +68,11 @@ impl<'a> Runner<'a> {
     /// Starts or resumes the run. `interrupt` ends with the reason to give when a signal arrives.
     pub async fn run(&self, interrupt: impl Future<Output = Reason>) -> Result<()> {
         self.validate()?;
-        self.connection.masked(holding::run(self, interrupt).await)
+        tokio::select! {
+            biased;
+            outcome = holding::run(self, interrupt) => self.connection.masked(outcome),
+            never = edits::warn_of_edits(self) => match never {},
+        }
     }
 
     /// Shows what a run would do from where its journal stands, and stores nothing.

@@ -74,9 +74,10 @@ pub(super) async fn check<'a>(context: &mut StepContext<'a, '_>, check: &'a Chec
     }
 }
 
-/// Whether the check blocks now. It says nothing.
-pub(super) async fn blocks<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<bool> {
-    Ok(judge(scope, check).await?.is_some_and(|report| report.grace.is_some()))
+/// The message of the first finding that blocks now, if any does. It announces nothing.
+pub(super) async fn first_blocking<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<Option<String>> {
+    let blocked = judge(scope, check).await?.filter(|report| report.grace.is_some());
+    Ok(blocked.and_then(|report| report.findings.into_iter().next()).map(|finding| finding.message))
 }
 
 /// `None` if a kind that the check reads is not served.

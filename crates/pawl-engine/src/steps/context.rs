@@ -88,6 +88,7 @@ impl<'a> StepContext<'a, '_> {
         Operation {
             key: self.scope.ledger().read().operation_key(&self.path, name),
             restorable: self.step.on_abort == OnAbort::Restore,
+            transient: self.step.is_transient(),
             sensitive: self.is_sensitive(),
             retry: self.scope.retry.clone(),
         }

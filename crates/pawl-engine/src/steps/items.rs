@@ -134,7 +134,7 @@ async fn list_again(context: &mut StepContext<'_, '_>, list: &mut List) -> Resul
 /// Whether it gives the same for the whole run: it uses only inputs, and what was captured once and for all.
 fn is_constant(context: &StepContext, expr: &Expr) -> bool {
     let steps = context.scope.sources.pipeline.phases.iter().flat_map(|phase| &phase.steps);
-    let captures = steps.filter(|step| step.transient != Some(true) && matches!(step.action(), Action::Capture(_)));
+    let captures = steps.filter(|step| !step.may_run_again() && matches!(step.action(), Action::Capture(_)));
     let captured: HashSet<_> = captures.flat_map(|step| step.action().variables()).collect();
     expr.program()
         .variables()
@@ -156,5 +156,5 @@ fn ensure_labels_tell(context: &StepContext, list: &List) -> Result<()> {
     if recorded.is_empty() || (context.step.key.is_none() && list.can_be_known_by(&recorded)) {
         return Ok(());
     }
-    Err(context.scope.bad("the journal does not tell which of its items this loop has had, so it cannot run again"))
+    Err(context.scope.bad("the journal does not tell which items this loop has had; skip it to go on without it"))
 }

@@ -26,7 +26,7 @@ pub(super) async fn job<'a>(context: &mut StepContext<'a, '_>, job: &'a Job) -> 
     let into = job.into.as_ref().map(|name| scope.frame.group_path().child(name));
     let (operation, soft_limit) = (context.operation("job"), soft_limit(context.step, &mut context.scope).await?);
     if context.has_put_off_looking(&operation)
-        && JobRun::new(&mut context.scope, &operation, target.clone(), spec.clone())?.was_never_made().await?
+        && JobRun::new(&mut context.scope, &operation, target.clone(), spec.clone())?.was_never_made(&operation).await?
     {
         context.look_before_acting().await?;
     }

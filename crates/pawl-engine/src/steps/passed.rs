@@ -1,11 +1,13 @@
 //! Checks that have passed, and are judged again before the run goes on to change something.
 //!
 //! A check is *stale* once the run has stood still since it passed: it was killed, it failed, it ended at `--until`, or
-//! it waited for approval. Before the next step that changes anything, each stale check is judged again, unless the
-//! run's own changes may have made it false. A pre-check would otherwise refuse a cluster for being in mid-upgrade.
+//! it waited for approval. Before the next step that changes anything, each stale check is judged again. One that
+//! blocks stops the run, unless the run's own changes may have made it false: a pre-check would otherwise refuse a
+//! cluster for being in mid-upgrade. Then it is a warning.
 //!
 //! What controllers make of a change cannot be told, so any change may have done that, with one exception: a ConfigMap
-//! or a Secret is only data, and bears only on a check that reads it.
+//! or a Secret is only data, and bears only on a check that reads it. The shipped pre-checks are known to fail in
+//! mid-upgrade, and are spared the warning; their pipelines name the ones that must still hold under `recheck`.
 //!
 //! Nothing of this goes into the steps' records, so a kill in the middle leaves the checks as passed, and stale.
 
@@ -18,7 +20,7 @@ use super::context::StepContext;
 use super::visit::Visit;
 use super::{capture, check, items, outcome};
 use crate::cluster::{Address, Selection};
-use crate::journal::{Journal, StepPath, StepState, Transition};
+use crate::journal::{Journal, StepPath, StepState};
 use crate::stop::{Reason, Result};
 use crate::view::View;
 
@@ -105,10 +107,11 @@ impl Changes {
         Some(changes)
     }
 
-    /// Whether data that the view has read was written after this many writes.
-    fn show_in(&self, view: &View, since: u64) -> bool {
+    /// Whether the changes after this many writes may account for what the view has read.
+    fn may_explain(&self, view: &View, since: u64) -> bool {
         let mut later = self.of_data.iter().filter(|(number, _)| *number > since);
-        later.any(|(_, target)| view.selections().any(|selection| may_select(selection, target)))
+        self.last_far_reaching > since
+            || later.any(|(_, target)| view.selections().any(|selection| may_select(selection, target)))
     }
 }
 
@@ -132,7 +135,10 @@ impl<'a> Judge<'_, 'a, '_> {
         let ledger = self.next.scope.ledger();
         let record = ledger.read().steps.get(&visit.path).cloned();
         let passed_at = record.as_ref().map_or(inherited, |record| record.passed_at);
-        let Some(passed_at) = passed_at.filter(|count| *count >= self.changes.last_far_reaching) else { return Ok(()) };
+        let Some(passed_at) = passed_at else { return Ok(()) };
+        if visit.step.shipped && self.changes.last_far_reaching > passed_at {
+            return Ok(());
+        }
         if [&visit.path].into_iter().chain(&visit.alias).any(|path| ledger.read().skip_reason(path).is_some()) {
             return Ok(());
         }
@@ -140,7 +146,7 @@ impl<'a> Judge<'_, 'a, '_> {
         let judged = Box::pin(self.step(visit, &mut context, passed_at, record.is_none())).await;
         match judged {
             Err(stop) if stop.step.is_some() => Err(stop),
-            Err(stop) if stop.reason == Reason::Failed && self.changes.show_in(view, passed_at) => Ok(()),
+            Err(stop) if stop.reason == Reason::Failed && self.changes.may_explain(view, passed_at) => Ok(()),
             judged => judged.map_err(|stop| stop.in_step(&visit.path)),
         }
     }
@@ -168,7 +174,8 @@ impl<'a> Judge<'_, 'a, '_> {
             // What a group has captured is gone, and what it found before its own changes cannot be found again.
             Action::Group(steps) if only_looks || steps.iter().all(|step| step.action().variables().is_empty()) => {
                 let judged = self.group(visit, steps, context, inherited).await;
-                context.scope.ledger().apply(Transition::CapturesDropped { group: visit.path.clone() }).and(judged)
+                let ledger = context.scope.ledger();
+                visit.dropping_captures().into_iter().try_for_each(|transition| ledger.apply(transition)).and(judged)
             }
             _ => Ok(()),
         }
@@ -201,7 +208,9 @@ impl<'a> Judge<'_, 'a, '_> {
 
     /// A check that still passes has nothing to say.
     async fn check(&self, context: &mut StepContext<'a, '_>, check: &'a Check, passed_at: u64) -> Result<()> {
-        if !check::blocks(&mut context.scope, check).await? || self.changes.show_in(context.scope.view, passed_at) {
+        let Some(finding) = check::first_blocking(&mut context.scope, check).await? else { return Ok(()) };
+        if self.changes.may_explain(context.scope.view, passed_at) {
+            context.scope.warn(format!("it no longer passes, which may be the run's own doing: {finding}"));
             return Ok(());
         }
         let judged = check::check(context, check).await;

@@ -4,7 +4,7 @@ use pawl_phases::model::{Action, Step};
 use serde_json::Value;
 
 use super::items::Item;
-use crate::journal::{StepPath, StepState};
+use crate::journal::{StepPath, StepState, Transition};
 use crate::sources::Frame;
 
 /// Why a step is being run.
@@ -58,14 +58,24 @@ impl<'a> Visit<'a> {
         !self.is_loop() && !matches!(self.step.action(), Action::Group(_))
     }
 
-    /// Whether a step that has ended runs again. What a group had captured was dropped when the group ended.
+    /// Whether it is a transient step whose next round begins here. That of a loop covers its items.
+    pub(super) fn begins_a_round(&self) -> bool {
+        self.step.transient == Some(true) && self.turn == Turn::InOrder && self.item.is_none()
+    }
+
+    /// The move that drops what a group has captured, unless a resume will come back to some of its steps.
+    pub(super) fn dropping_captures(&self) -> Option<Transition> {
+        let is_over = !self.is_leaf() && self.step.steps_to_repeat().next().is_none();
+        is_over.then(|| Transition::CapturesDropped { group: self.path.clone() })
+    }
+
+    /// Whether a step that has ended runs again. A recheck repeats what only looks, and does what was left undone.
     pub(super) fn reopens(&self, state: StepState) -> bool {
         self.turn == Turn::Recheck
             && match self.step.action() {
-                _ if !self.is_leaf() => state != StepState::Failed,
-                Action::Check(_) | Action::Wait(_) | Action::Probe(_) => true,
-                Action::Capture(_) => self.path.parent().is_some(),
-                _ => false,
+                Action::Check(_) | Action::Wait(_) | Action::Probe(_) | Action::Capture(_) if self.is_leaf() => true,
+                _ if self.is_leaf() => state == StepState::Skipped,
+                _ => state != StepState::Failed,
             }
     }
 }

@@ -15,6 +15,7 @@ use super::outcome::{self, Outcome};
 use super::passed::{PassedChecks, holds_a_check};
 use super::visit::{Turn, Visit};
 use super::{Mode, act, items};
+use crate::effects::settle_last_round;
 use crate::event::Event;
 use crate::journal::{Basis, Happening, Ledger, StepPath, StepState, Transition};
 use crate::sources::{Frame, Scope, Sources};
@@ -90,12 +91,18 @@ impl<'a> Walker<'a> {
 
     async fn visit(&'a self, visit: Visit<'a>, view: &mut View<'a>) -> Result<()> {
         let (ledger, path) = (self.ledger(), visit.path.clone());
-        if visit.step.transient == Some(true) && visit.turn == Turn::InOrder {
+        if visit.begins_a_round() {
+            if self.mode.is_live() {
+                Box::pin(settle_last_round(self.mode.driver, self.sources.connection, &path)).await?;
+            }
             ledger.apply(Transition::StepForgotten { path: path.clone() })?;
         }
         let state = ledger.read().step_state(&path);
         if state.has_ended() {
             if !visit.reopens(state) {
+                if state == StepState::Done {
+                    Box::pin(self.repeat_transient_steps(&visit, view)).await?;
+                }
                 self.leave_behind(visit, true);
                 return Ok(());
             }
@@ -122,6 +129,28 @@ impl<'a> Walker<'a> {
         self.conclude(&visit, outcome, (started.elapsed().as_secs_f64() * 1e3).round() / 1e3)?;
         self.leave_behind(visit, false);
         self.mode.after_step().await
+    }
+
+    /// Runs the transient steps of a group that has ended.
+    async fn repeat_transient_steps(&'a self, group: &Visit<'a>, view: &mut View<'a>) -> Result<()> {
+        let Action::Group(steps) = group.step.action() else { return Ok(()) };
+        // An earlier release dropped the group's variables, and never came back to it.
+        let has_lost_a_variable = |step: &Step| {
+            let journal = self.ledger().read();
+            let is_lost = |name: &&String| !journal.captured.contains_key(&group.path.child(name));
+            matches!(step.action(), Action::Capture(_) | Action::Job(_))
+                && journal.step_state(&group.path.child(&step.id)) == StepState::Done
+                && step.action().variables().iter().any(is_lost)
+        };
+        if steps.iter().any(has_lost_a_variable) {
+            return Ok(());
+        }
+        let frame = group.frame().enter_group(group.path.clone(), steps);
+        for step in group.step.steps_to_repeat() {
+            view.forget();
+            self.visit(Visit::of(step, &frame, group.turn), view).await?;
+        }
+        Ok(())
     }
 
     fn leave_behind(&self, visit: Visit<'a>, ended_before_this_pass: bool) {
@@ -202,6 +231,7 @@ impl<'a> Walker<'a> {
                 seconds,
                 note: note.clone().map(|note| reporter.mask(note)),
             })?;
+            visit.dropping_captures().into_iter().try_for_each(|transition| ledger.apply(transition))?;
             if state == StepState::Done && holds_a_check(visit.step) {
                 ledger.apply(Transition::ChecksPassed { path })?;
             }

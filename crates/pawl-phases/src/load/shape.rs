@@ -50,6 +50,13 @@ pub(super) fn against_transient(action: Action) -> Option<&'static str> {
 
 /// Why `recheck` cannot name a step, if it cannot.
 pub(super) fn against_recheck(named: &Step) -> Option<String> {
+    let runs_once = match named.actions()[..] {
+        [] | [Action::Group(_) | Action::Check(_) | Action::Wait(_) | Action::Probe(_) | Action::Capture(_)] => false,
+        _ => named.for_each.is_none() && named.when.is_none(),
+    };
+    if runs_once {
+        return Some("it has no `forEach` and no `when`, and nothing that it has done is done again".into());
+    }
     let has_a_result = |step: &&Step| matches!(step.actions()[..], [Action::Job(job)] if job.into.is_some());
     let job = with_inner_steps(named).into_iter().skip(1).find(has_a_result)?;
     Some(format!("the result of its Job `{}` is gone once the group has ended", &*job.id))
@@ -90,7 +97,21 @@ fn given(fields: impl IntoIterator<Item = (&'static str, bool)>) -> impl Iterato
 }
 
 fn of_action(step: &Step, action: Action, is_repair: bool) -> Vec<String> {
+    let can_be_restored = matches!(
+        action,
+        Action::Edit(_)
+            | Action::Apply(_)
+            | Action::Drain(_)
+            | Action::Job(_)
+            | Action::ManagedChart(_)
+            | Action::NodePlan(_)
+    );
     match action {
+        _ if step.on_abort == OnAbort::Restore && !can_be_restored => vec![
+            "an abort cannot take this step back: `onAbort: restore` goes only with `edit`, `apply`, `drain`, `job`, \
+             `managedChart` and `nodePlan`"
+                .into(),
+        ],
         _ if !action.variables().is_empty() && (step.for_each.is_some() || is_repair) => {
             vec!["a step that sets a variable cannot have `forEach`, or be a repair".into()]
         }

@@ -41,8 +41,8 @@ pub struct Step {
     pub key: Option<Expr>,
     /// The step runs only if this is true. The answer is journalled.
     pub when: Option<Expr>,
-    /// Earlier steps to run again before each attempt at this one. A check, a wait or a probe is judged afresh;
-    /// any other step runs only for items that it has not had yet.
+    /// Earlier steps to run again before each attempt at this one. A check, a wait, a probe or a capture runs afresh;
+    /// any other step runs only for items that it has not had yet, or where its `when` has left it out so far.
     #[serde(default)]
     pub recheck: Vec<Name>,
     /// How long one attempt may wait or retry. The default is 30m.
@@ -227,6 +227,17 @@ impl Step {
 
     pub fn is_rechecked(&self) -> bool {
         self.rechecked.get()
+    }
+
+    /// Whether it is transient, or a group around it is.
+    pub fn is_transient(&self) -> bool {
+        self.within_transient.get()
+    }
+
+    /// For a group: its steps that a resume comes back to although the group has ended. An item that has ended is over.
+    pub fn steps_to_repeat(&self) -> impl Iterator<Item = &Self> {
+        let steps = self.steps.iter().flatten().filter(|_| self.for_each.is_none());
+        steps.filter(|step| step.transient == Some(true) || step.steps_to_repeat().next().is_some())
     }
 
     /// Whether the walk may come back to it after it has ended.

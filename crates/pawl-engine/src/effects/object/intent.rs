@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::change::{self, Change, Slot};
 use crate::cluster::{Address, FIELD_MANAGER, Request};
@@ -29,6 +30,9 @@ pub(crate) enum Kind {
         /// Known once the object exists.
         #[serde(default, skip_serializing_if = "Value::is_null")]
         uid: Value,
+        /// For a Job or a pod: a `resourceVersion` at which it did not exist yet.
+        #[serde(default, rename = "absentAt", skip_serializing_if = "Option::is_none")]
+        absent_at: Option<String>,
     },
     Delete {
         uid: Value,
@@ -66,9 +70,10 @@ impl ObjectIntent {
             (None, None) => return None,
             (Some(live), None) if is_leaving(live) => return None,
             (Some(live), None) => (Kind::Delete { uid: uid_of(live).clone() }, Vec::new()),
-            (None, Some(body)) => {
-                (Kind::Create { body: body.clone(), uid: Value::Null }, change::between(&json!({}), &body))
-            }
+            (None, Some(body)) => (
+                Kind::Create { body: body.clone(), uid: Value::Null, absent_at: None },
+                change::between(&json!({}), &body),
+            ),
             (Some(live), Some(wanted)) => {
                 let changes = Some(change::between(live, &wanted)).filter(|changes| !changes.is_empty())?;
                 (Kind::Patch { uid: uid_of(live).clone(), status }, changes)
@@ -222,6 +227,11 @@ impl ObjectIntent {
     /// The paths that a patch changes.
     pub(crate) fn fields(&self) -> Vec<String> {
         self.changes.iter().filter(|change| self.verb() == Verb::Change && change.moves()).map(Change::field).collect()
+    }
+
+    /// A short digest of each path that it sets, which gives no name away.
+    pub(crate) fn path_digests(&self) -> Vec<String> {
+        self.changes.iter().map(|change| hex::encode(&Sha256::digest(json!(change.path).to_string())[..4])).collect()
     }
 
     /// Whether it holds a Secret's data or Helm values.

@@ -3,20 +3,17 @@
 //! The intent is journalled twice. The first time it has the Job's name, which no other attempt has, so a create that is
 //! sent again cannot make a second Job beside the first. The second time it has the Job's UID too.
 //!
-//! Between the two, a Job that is absent may never have been made, or may have run and been cleared away. So the first
-//! intent also has a version of the cluster from before the create, and the create is sent again only if the API server
-//! vouches that no such Job has existed since. A Job that may have run, or that fails, leaves the intent to an operator.
-//! `pawl retry` drops it, which makes room for another name.
+//! A Job that fails leaves the intent to an operator, and so does one that is absent and may have run: see
+//! [`super::workload`]. `pawl retry` drops the intent, which makes room for another name.
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Kind, ObjectIntent, ObjectWrite, Observed};
+use super::{Kind, ObjectIntent, ObjectWrite, Observed, workload};
 use crate::cluster::Address;
 use crate::effects::Operation;
-use crate::effects::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Intent, Next, Planned};
+use crate::effects::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Next, Planned};
 use crate::event::Verb;
 use crate::journal::{Permit, StepPath, Transition};
 use crate::sources::Scope;
@@ -25,37 +22,9 @@ use crate::waits::{JobEnding, follow_job};
 
 const SUFFIX_LENGTH: usize = 5;
 
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct JobIntent {
-    #[serde(flatten)]
-    create: ObjectIntent,
-    /// A `resourceVersion` at which the Job did not exist yet. Earlier releases noted none.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    absent_at: Option<String>,
-}
-
-impl Intent for JobIntent {
-    fn is_confidential(&self) -> bool {
-        self.create.is_confidential()
-    }
-
-    fn as_object_change(&self) -> Option<&ObjectIntent> {
-        Some(&self.create)
-    }
-}
-
-pub(crate) struct ObservedJob {
-    object: Observed,
-    /// It is absent, and the create that is in doubt is known not to have been stored.
-    was_never_made: bool,
-}
-
 pub(crate) struct JobRun<'s, 'a, 'v> {
     scope: &'s mut Scope<'a, 'v>,
     create: ObjectWrite<'a>,
-    /// The intent that an earlier attempt has left.
-    begun: Option<JobIntent>,
     pub(crate) soft_limit: Duration,
     /// The run goes on after a failure, so a Job that has failed is over.
     pub(crate) failure_is_final: bool,
@@ -72,35 +41,28 @@ impl<'s, 'a, 'v> JobRun<'s, 'a, 'v> {
         spec: Value,
     ) -> Result<Self> {
         let suffix: String = std::iter::repeat_with(fastrand::lowercase).take(SUFFIX_LENGTH).collect();
-        let begun = scope.ledger().intent::<JobIntent>(&operation.key)?;
-        let target = begun.as_ref().map(|intent| intent.create.target.clone());
-        let target = target.unwrap_or_else(|| Address { name: format!("{}-{suffix}", job.name), ..job });
+        let begun = scope.ledger().intent::<ObjectIntent>(&operation.key)?.map(|intent| intent.target);
+        let target = begun.unwrap_or_else(|| Address { name: format!("{}-{suffix}", job.name), ..job });
         let metadata = serde_json::json!({"namespace": target.namespace, "name": target.name});
         let body = serde_json::json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": spec});
         let mut create = ObjectWrite::new(target, operation.retry.clone(), move |_| Ok(Some(body.clone())));
         create.sensitive = operation.sensitive;
-        Ok(Self { scope, create, begun, soft_limit: Duration::ZERO, failure_is_final: false, into: None })
+        Ok(Self { scope, create, soft_limit: Duration::ZERO, failure_is_final: false, into: None })
     }
 
-    /// Whether an earlier attempt was cut short before it had created the Job.
-    pub(crate) async fn was_never_made(mut self) -> Result<bool> {
-        let begun = self.begun.take();
-        Ok(self.observe(begun.as_ref()).await?.was_never_made)
-    }
-
-    async fn has_stayed_absent(&self, intent: &JobIntent) -> Result<bool> {
-        let was_made = uid_in(&intent.create).is_some() || self.create.reply.is_some();
-        let Some(since) = intent.absent_at.as_ref().filter(|_| !was_made) else { return Ok(false) };
-        let cluster = &self.scope.connection().cluster;
-        self.scope.retry.request(self.target(), async || cluster.has_stayed_absent(self.target(), since).await).await
+    /// Whether the attempt that is in doubt was cut short before it had created the Job.
+    pub(crate) async fn was_never_made(mut self, operation: &Operation<'_>) -> Result<bool> {
+        let begun = self.scope.ledger().intent(&operation.key)?;
+        let observed = self.observe(begun.as_ref()).await?;
+        Ok(observed.seen.is_none() && !observed.may_have_run)
     }
 
     fn until_retried(&self, stop: Stop) -> Stop {
         stop.until_retried(&self.scope.retry.step)
     }
 
-    async fn follow(&mut self, intent: &JobIntent) -> Result<Answer<JobIntent>> {
-        let failure = match follow_job(self.scope, &intent.create.target, self.soft_limit).await {
+    async fn follow(&mut self, intent: &ObjectIntent) -> Result<Answer<ObjectIntent>> {
+        let failure = match follow_job(self.scope, &intent.target, self.soft_limit).await {
             Ok(JobEnding::Complete(result)) => {
                 // With no await between this and the record of the effect, no checkpoint has one without the other.
                 if let Some(name) = self.into.clone() {
@@ -133,8 +95,8 @@ fn uid_in(intent: &ObjectIntent) -> Option<&Value> {
 }
 
 impl Effect for JobRun<'_, '_, '_> {
-    type Intent = JobIntent;
-    type Observed = ObservedJob;
+    type Intent = ObjectIntent;
+    type Observed = Observed;
     /// A Job that has ended may be cleared away at any time.
     const LEAVES_EVIDENCE: bool = false;
 
@@ -142,61 +104,43 @@ impl Effect for JobRun<'_, '_, '_> {
         self.create.target()
     }
 
-    async fn observe(&mut self, in_doubt: Option<&JobIntent>) -> Result<ObservedJob> {
-        let object = self.create.observe(None).await?;
-        let Some(intent) = in_doubt.filter(|_| object.seen.is_none()) else {
-            return Ok(ObservedJob { object, was_never_made: false });
-        };
-        let was_never_made = self.has_stayed_absent(intent).await?;
-        // A create that was on its way may have arrived meanwhile.
-        let object = if was_never_made { object } else { self.create.observe(None).await? };
-        Ok(ObservedJob { object, was_never_made })
+    async fn observe(&mut self, in_doubt: Option<&ObjectIntent>) -> Result<Observed> {
+        self.create.observe(in_doubt).await
     }
 
-    async fn intend(&mut self, observed: &ObservedJob) -> Result<Option<JobIntent>> {
-        if observed.object.seen.is_some() {
+    async fn intend(&mut self, observed: &Observed) -> Result<Option<ObjectIntent>> {
+        if observed.seen.is_some() {
             return Err(Reason::Failed.because(format!("{} exists already", self.target())));
         }
-        Ok(self.create.intend(&observed.object).await?.map(|create| JobIntent { create, absent_at: None }))
+        self.create.intend(observed).await
     }
 
-    fn decide(&self, intent: &JobIntent, observed: &ObservedJob, in_doubt: bool) -> Decision<JobIntent> {
-        let live_uid = observed.object.seen.as_ref().map(|job| &job["metadata"]["uid"]);
-        let what_became_of_it = match (uid_in(&intent.create), live_uid) {
-            (None, None) if !in_doubt || observed.was_never_made => return Decision::Send,
-            (None, Some(_)) => return Decision::Send,
-            (Some(uid), Some(live)) if uid == live => return Decision::Send,
-            (None, None) => "may have been created and then deleted",
-            (Some(_), _) => "was deleted before its end was seen",
-        };
-        let cause = format!("{} {what_became_of_it}, so it may or may not have done its work", intent.create.target);
-        Decision::Doubt(Reason::InDoubt.because(cause))
+    fn decide(&self, intent: &ObjectIntent, observed: &Observed, _: bool) -> Decision<ObjectIntent> {
+        let live_uid = observed.seen.as_ref().map(|job| &job["metadata"]["uid"]);
+        let is_replaced = uid_in(intent).is_some_and(|uid| Some(uid) != live_uid);
+        if observed.may_have_run || is_replaced { Decision::Doubt(workload::doubt(intent)) } else { Decision::Send }
     }
 
-    async fn prepare(&mut self, intent: JobIntent, observed: &ObservedJob) -> Result<Answer<JobIntent>> {
-        let JobIntent { create, mut absent_at } = intent;
-        if let Some(job) = &observed.object.seen {
-            return Ok(Ok(Some(JobIntent { create: create.made(Some(job)), absent_at })));
+    async fn prepare(&mut self, intent: ObjectIntent, observed: &Observed) -> Result<Answer<ObjectIntent>> {
+        match &observed.seen {
+            Some(job) => Ok(Ok(Some(intent.made(Some(job))))),
+            None => self.create.prepare(intent, observed).await,
         }
-        if absent_at.is_none() {
-            let cluster = &self.scope.connection().cluster;
-            absent_at =
-                self.scope.retry.request(self.target(), async || cluster.absent_at(self.target()).await).await?;
-        }
-        let prepared = self.create.prepare(create, &observed.object).await?;
-        Ok(prepared.map(|create| create.map(|create| JobIntent { create, absent_at })))
     }
 
-    async fn send(&mut self, permit: Permit, intent: &JobIntent, observed: &ObservedJob) -> Result<Answer<JobIntent>> {
-        if observed.object.seen.is_some() {
+    async fn send(
+        &mut self,
+        permit: Permit,
+        intent: &ObjectIntent,
+        observed: &Observed,
+    ) -> Result<Answer<ObjectIntent>> {
+        if observed.seen.is_some() {
             return self.follow(intent).await;
         }
-        let sent = self.create.send(permit, &intent.create, &observed.object).await?;
-        Ok(sent.and(Err(look_again("it has just been created"))))
+        Ok(self.create.send(permit, intent, observed).await?.and(Err(look_again("it has just been created"))))
     }
 
-    async fn preview(&mut self, intent: JobIntent, observed: &ObservedJob) -> Result<Vec<Planned>> {
-        let observed = &observed.object;
+    async fn preview(&mut self, intent: ObjectIntent, observed: &Observed) -> Result<Vec<Planned>> {
         // A run will draw another suffix, unless it has drawn this one.
         let name = self.target().name.clone();
         let suffix_at = name.len() - SUFFIX_LENGTH;
@@ -207,7 +151,7 @@ impl Effect for JobRun<'_, '_, '_> {
             diff: planned.diff.replace(&name, &shown),
             tried: planned.tried,
         };
-        let planned = self.create.preview(intent.create, observed).await?;
+        let planned = self.create.preview(intent, observed).await?;
         if let Some(variable) = self.into.clone() {
             self.scope
                 .sources
@@ -216,7 +160,7 @@ impl Effect for JobRun<'_, '_, '_> {
         Ok(planned.into_iter().map(as_run).collect())
     }
 
-    fn describe(&self, intent: &JobIntent, observed: &ObservedJob) -> Description {
-        Description { verb: Verb::Run, ..self.create.describe(&intent.create, &observed.object) }
+    fn describe(&self, intent: &ObjectIntent, observed: &Observed) -> Description {
+        Description { verb: Verb::Run, ..self.create.describe(intent, observed) }
     }
 }

@@ -10,6 +10,7 @@ mod intent;
 mod job;
 #[cfg(test)]
 mod properties;
+mod workload;
 
 use serde_json::Value;
 
@@ -50,6 +51,8 @@ pub(crate) struct Observed {
     seen: Option<Value>,
     /// The intent in doubt as the server has stored it, if a dry run shows that the object holds its result.
     recognised: Option<ObjectIntent>,
+    /// The intent in doubt may have made a Job or a pod, which is absent now.
+    may_have_run: bool,
 }
 
 impl Intent for ObjectIntent {
@@ -166,7 +169,15 @@ impl Effect for ObjectWrite<'_> {
         let (connection, target) = (self.retry.connection, in_doubt.map_or(&self.target, |intent| &intent.target));
         connection.overlay.ensure_settled(&target.selection())?;
         connection.masker().learn_name(target.namespace.as_deref());
-        let real = self.retry.get(target).await?;
+        let mut real = self.retry.get(target).await?;
+        let mut may_have_run = false;
+        if let Some(intent) = in_doubt.filter(|_| real.is_none())
+            && workload::may_have_run(self, intent).await?
+        {
+            // A create that was on its way may have arrived meanwhile.
+            real = self.retry.get(target).await?;
+            may_have_run = real.is_none();
+        }
         let (seen, mut recognised) = (connection.overlay.seen(target, real.as_ref()), None);
         seen.iter().for_each(|object| connection.masker().learn_object(object));
         if let Some(intent) = in_doubt {
@@ -175,7 +186,7 @@ impl Effect for ObjectWrite<'_> {
                 recognised = self.as_stored_in(intent, live).await?;
             }
         }
-        Ok(Observed { real, seen, recognised })
+        Ok(Observed { real, seen, recognised, may_have_run })
     }
 
     async fn intend(&mut self, observed: &Observed) -> Result<Option<ObjectIntent>> {
@@ -188,6 +199,7 @@ impl Effect for ObjectWrite<'_> {
         let live = observed.seen.as_ref();
         match (intent.standing(live), &observed.recognised) {
             (Standing::After, _) => Decision::Done(intent.clone().made(live)),
+            (Standing::Before, _) if observed.may_have_run => Decision::Doubt(workload::doubt(intent)),
             (Standing::Before, _) => Decision::Send,
             (Standing::Neither, Some(altered)) => Decision::Done(altered.clone().made(live)),
             (Standing::Neither | Standing::Foreign, _) if in_doubt && !self.repeatable => {
@@ -197,7 +209,8 @@ impl Effect for ObjectWrite<'_> {
         }
     }
 
-    async fn prepare(&mut self, intent: ObjectIntent, observed: &Observed) -> Result<Answer<ObjectIntent>> {
+    async fn prepare(&mut self, mut intent: ObjectIntent, observed: &Observed) -> Result<Answer<ObjectIntent>> {
+        workload::note_absence(self, &mut intent).await?;
         let (connection, live) = (self.retry.connection, observed.real.as_ref());
         if self.sensitive {
             intent.sides()[1]

@@ -80,13 +80,13 @@ fn only_a_skip_ends_a_step_with_a_write_in_doubt_and_an_abort_still_takes_that_b
 }
 
 #[test]
-fn what_a_group_captured_ends_with_its_item() {
+fn what_one_item_captured_is_dropped_and_the_rest_stays() {
     let reporter = Reporter::new(drop);
     let run = Run::new(&reporter);
     for name in ["outer", "each[a]/inner", "each[b]/inner"] {
         run.0.always(Transition::Captured { name: path(name), value: Stored::Plain(json!(1)) });
     }
-    assert!(run.end("each[a]", StepState::Done));
+    run.0.always(Transition::CapturesDropped { group: path("each[a]") });
     assert_eq!(run.0.read().captured.keys().collect::<Vec<_>>(), [&path("outer"), &path("each[b]/inner")]);
 }
 

@@ -65,6 +65,28 @@ fn what_a_group_cannot_mean_is_refused() {
 }
 
 #[test]
+fn a_combination_with_no_sound_meaning_is_refused() {
+    let job = |spec: &str| format!("job: {{namespace: a, name: b, into: c, spec: {{{spec}}}}}");
+    let recheck = "{id: z, recheck: [a], wait: {until: {ready: 'true'}}}";
+    let delete = "delete: {target: {resource: pods, name: b}}";
+    for (steps, part) in [
+        (format!("[{{id: a, transient: true, {}}}]", job("")), "another Job"),
+        (format!("[{{id: a, transient: true, steps: [{{id: b, {}}}]}}]", job("")), "another Job"),
+        ("[{id: a, transient: true, approve: {message: b}}]".into(), "an approval is given once"),
+        ("[{id: a, transient: true, helmRollback: {release: b, namespace: c}}]".into(), "run Helm again"),
+        ("[{id: a, transient: true, exec: {command: [b], rerunIsSafe: false}}]".into(), "run the program again"),
+        (format!("[]\nrepairs: [{{id: a, transient: true, {delete}}}]"), "a repair cannot be transient"),
+        (format!("[{{id: a, {delete}}}, {recheck}]"), "nothing that it has done is done again"),
+        (format!("[{{id: a, steps: [{{id: b, {}}}]}}, {recheck}]", job("")), "the result of its Job `b` is gone"),
+        (format!("[{{id: a, onAbort: restore, {delete}}}]"), "an abort cannot take this step back"),
+        (format!("[{{id: a, key: .b, {delete}}}]"), "`key` goes only with `forEach`"),
+        (format!("[{{id: a, {}}}]", job("template: {spec: {restartPolicy: OnFailure}}")), "say how often"),
+    ] {
+        assert_one_problem(phase(&steps), part);
+    }
+}
+
+#[test]
 fn groups_nest_sixteen_deep_and_no_deeper() {
     let nested = |depth| {
         let innermost = "[{id: a, capture: {b: 1}}]".to_owned();
