@@ -4,11 +4,13 @@
 //! delays requests and loses replies. It reaches interleavings that tests against a real API server cannot stage, and
 //! those tests hold what this server only imitates.
 
+mod generated;
 mod network;
 mod programs;
 mod server;
 
 use std::convert::Infallible;
+use std::ops::Range;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -109,18 +111,30 @@ async fn run(server: &Server, pipeline: &Pipeline) -> Result<(), Stop> {
     .await
 }
 
-/// Runs a scenario for each seed, with a controller that keeps moving the version of `app`.
-fn for_each_seed(scenario: impl AsyncFn(&Server, &Pipeline, u64)) {
+fn seeds() -> Range<u64> {
+    0..std::env::var("PAWL_SIMULATION_SEEDS").map_or(SEEDS, |count| count.parse().unwrap())
+}
+
+/// From each file's name and text.
+fn load(files: &[(&str, String)]) -> Pipeline {
     let folder = tempfile::tempdir().unwrap();
-    for (name, text) in [("pipeline.yaml", PIPELINE), ("steps.yaml", STEPS)] {
+    for (name, text) in files {
         std::fs::write(folder.path().join(name), text).unwrap();
     }
-    let pipeline = Pipeline::load(folder.path().to_str().unwrap()).map_err(|problems| problems.to_string()).unwrap();
-    let seeds = std::env::var("PAWL_SIMULATION_SEEDS").map_or(SEEDS, |count| count.parse().unwrap());
-    for seed in 0..seeds {
+    Pipeline::load(folder.path().to_str().unwrap()).unwrap_or_else(|problems| panic!("{problems}"))
+}
+
+fn in_simulated_time(work: impl Future<Output = ()>) {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(Box::pin(work));
+}
+
+/// Runs a scenario for each seed, with a controller that keeps moving the version of `app`.
+fn for_each_seed(scenario: impl AsyncFn(&Server, &Pipeline, u64)) {
+    let pipeline = load(&[("pipeline.yaml", PIPELINE.into()), ("steps.yaml", STEPS.into())]);
+    for seed in seeds() {
         fastrand::seed(seed);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
-        runtime.block_on(async {
+        in_simulated_time(async {
             let server = Server::new(STORM);
             let controller = async || -> Infallible {
                 loop {

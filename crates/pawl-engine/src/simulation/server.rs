@@ -1,4 +1,4 @@
-//! As much of an API server as the simulation needs: ConfigMaps and Secrets in one namespace, with versions and UIDs.
+//! As much of an API server as the simulation needs: a few kinds in one namespace, with versions and UIDs.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -10,10 +10,13 @@ use http::{Method, Uri};
 use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::programs;
 use crate::cluster::laid_over;
+
+const CORE: &str = "/api/v1/";
+const BATCH: &str = "/apis/batch/v1/";
 
 pub(super) struct Call {
     pub(super) method: Method,
@@ -26,7 +29,8 @@ pub(super) struct Call {
 
 impl Call {
     pub(super) fn new(method: Method, uri: &Uri, body: &[u8]) -> Self {
-        let mut parts = uri.path().trim_start_matches("/api/v1/").trim_start_matches("namespaces/default/").split('/');
+        let in_group = uri.path().trim_start_matches(CORE).trim_start_matches(BATCH);
+        let mut parts = in_group.trim_start_matches("namespaces/default/").split('/');
         let (resource, body) =
             (parts.next().unwrap().into(), serde_json::from_slice::<Value>(body).unwrap_or_default());
         let name = parts.next().or(body["metadata"]["name"].as_str()).map(Into::into);
@@ -97,9 +101,11 @@ impl World {
     }
 
     /// Stores a ConfigMap as a controller would, which is no change of pawl's.
-    fn plant(&mut self, name: &str, data: Value) {
-        self.store("configmaps", name, Some(json!({"apiVersion": "v1", "kind": "ConfigMap", "data": data})));
-        self.changes.pop();
+    pub(super) fn plant(&mut self, name: &str, data: Value) {
+        let changes = self.changes.len();
+        let object = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"labels": {}}, "data": data});
+        self.store("configmaps", name, Some(object));
+        self.changes.truncate(changes);
     }
 
     /// What a write would leave of an object, or the code with which it is refused.
@@ -169,6 +175,11 @@ impl Server {
         self.world.lock().unwrap()
     }
 
+    /// The same server, for a client that has no faults.
+    pub(super) fn calm(&self) -> Self {
+        Self { calm_from: Instant::now(), ..self.clone() }
+    }
+
     pub(super) fn is_stormy(&self) -> bool {
         Instant::now() < self.calm_from
     }
@@ -185,8 +196,12 @@ impl Server {
     pub(super) fn handle(&self, call: &Call) -> (u16, Value) {
         let served = |name, kind| json!({"name": name, "kind": kind, "namespaced": true});
         let answer = match &*call.path {
-            "/api/v1" => Ok(json!({"resources": [served("configmaps", "ConfigMap"), served("secrets", "Secret")]})),
-            path if !path.starts_with("/api/v1/") => Ok(json!({})),
+            "/api/v1" => Ok(
+                json!({"resources": [served("configmaps", "ConfigMap"), served("secrets", "Secret"), served("pods", "Pod")]}),
+            ),
+            "/apis" => Ok(json!({"groups": [{"name": "batch", "versions": [{"groupVersion": "batch/v1"}]}]})),
+            "/apis/batch/v1" => Ok(json!({"resources": [served("jobs", "Job")]})),
+            path if !path.starts_with(CORE) && !path.starts_with(BATCH) => Ok(json!({})),
             _ => self.world().answer(call),
         };
         answer.map_or_else(
@@ -213,6 +228,7 @@ impl Server {
                 }
             }
         };
-        stream::unfold((self.clone(), call, seen, logged), next).boxed()
+        let timeout = Duration::from_secs(call.query.get("timeoutSeconds").map_or(1800, |text| text.parse().unwrap()));
+        stream::unfold((self.clone(), call, seen, logged), next).take_until(sleep(timeout)).boxed()
     }
 }
