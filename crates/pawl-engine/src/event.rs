@@ -188,6 +188,9 @@ pub struct Diagnosis {
     pub causes: Vec<String>,
     /// The wait is past its soft limit.
     pub overdue: bool,
+    /// The objects at fault, by the names that `pawl accept` takes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub acceptable: Vec<String>,
 }
 
 impl Diagnosis {
@@ -195,6 +198,9 @@ impl Diagnosis {
     pub const STABLE: &str = "stable";
     /// The clause of a step or phase that waits for `pawl approve`.
     pub const APPROVAL: &str = "approval";
+
+    /// How many names of objects at fault the journal keeps.
+    pub(crate) const MOST_ACCEPTABLE: usize = 20;
 
     /// A diagnosis with one observation, and no causes yet.
     pub(crate) fn new(step: &str, object: Option<String>, clause: &str, observed: impl ToString) -> Self {

@@ -48,7 +48,7 @@ pub use connection::{Connection, Link, Settings};
 pub use event::{CheckResult, Diagnosis, Event, Finding, Progress, Summary, Tried, Verb, Versions};
 pub use journal::{Entry, FORMAT as JOURNAL_FORMAT, Happening, State, StepState};
 pub use offline::{Scene, snapshot};
-pub use operator::{Operator, Order, Receipt, RunHistory, RunStatus, StepStatus};
+pub use operator::{Operator, Order, Receipt, RunHistory, RunStatus, StepStatus, Unmatched};
 pub use run::{Options, Runner, check, plan, run};
 pub use sources::Inputs;
 pub use stop::{Reason, Stop};

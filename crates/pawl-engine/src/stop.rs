@@ -27,6 +27,8 @@ pub enum Reason {
     Lost,
     /// In a plan: the answer depends on what a controller will do, or on an input that was not given.
     Unknown,
+    /// For `pawl check`: nothing blocks that could be judged, but something that might block could not be.
+    Unjudged,
 }
 
 impl Reason {
@@ -36,6 +38,7 @@ impl Reason {
             Self::BadInput => 2,
             Self::Refused => 3,
             Self::InDoubt | Self::Unfit | Self::Halted | Self::Aborted => 4,
+            Self::Unjudged => 5,
             Self::Interrupted => 130,
             Self::Terminated => 143,
         }

@@ -15,5 +15,5 @@ pub mod yaml;
 
 pub use explainers::explainers_of;
 pub use load::Pipeline;
-pub use problem::{Problem, Problems, unknown};
+pub use problem::{Problem, Problems, nearest, unknown};
 pub use version::Version;

@@ -50,7 +50,7 @@ impl fmt::Display for Problem {
 pub struct Problems(pub Vec<Problem>);
 
 /// The known name that is most like `name`, if any is close.
-pub(crate) fn nearest(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
+pub fn nearest(name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Option<String> {
     let likeness = |known: &str| strsim::normalized_damerau_levenshtein(name, known);
     let scored = known.into_iter().map(|known| (likeness(known.as_ref()), known.as_ref().to_owned()));
     scored.filter(|(score, _)| *score >= 0.5).max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1))).map(|best| best.1)

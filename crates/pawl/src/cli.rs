@@ -26,7 +26,8 @@ Examples:
 
 Exit codes:
   0 done    1 failed; running again resumes    2 bad usage, input or phase file
-  3 a pre-check refused    4 an operator must decide    130, 143 interrupted";
+  3 a pre-check refused    4 an operator must decide
+  5 `check` could not judge all that might block    130, 143 interrupted";
 
 /// Upgrades a cluster step by step. Nothing is applied twice, and every wait says why.
 #[derive(Parser)]

@@ -3,7 +3,7 @@
 use std::fs;
 
 use anyhow::Result;
-use pawl_sandbox::Object;
+use pawl_sandbox::{Object, Signal};
 
 use crate::harness::exits;
 use crate::harness::journal::Journal;
@@ -62,6 +62,9 @@ async fn a_check_that_refuses_offers_to_accept_each_object_and_still_judges_the_
     assert_says(&exits(2, trial.run(&["--accept=volumes=a"])).await?.stderr, &["--reason"]);
     assert_says(&exits(2, trial.run(&["--accept=volmes=a", "--reason=x"])).await?.stderr, &["volumes"]);
 
+    let mistyped = exits(3, trial.run(&["--accept=volumes=aa", "--reason=x"])).await?.stderr;
+    assert_says(&mistyped, &["aa matches no object", "did you mean `a`?"]);
+
     let one = ["--accept=volumes=a", "--reason=scratch"];
     assert_says(&exits(3, trial.run(&one)).await?.stderr, &["--reason scratch --accept 'volumes=b'\n"]);
     let both = [one[0], one[1], "--accept=volumes=b"];
@@ -99,5 +102,41 @@ async fn a_journal_that_is_refused_or_aborted_is_named_so_that_no_order_goes_to_
     for abort in [&["abort", "--dry-run"][..], &["abort"]] {
         assert_says(&exits(0, laptop(&trial, abort)).await?.stderr, &["journal kube-public/pawl-trial-"]);
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_acceptance_that_matches_nothing_says_so_with_the_nearest_name() -> Result<()> {
+    let trial = Trial::start(&[COUNT, GATE]).await?;
+    let pod = trial.run(&[]).spawn().await?;
+    Journal::until(&trial, |journal| journal["diagnosis"]["step"] == "gate").await?;
+    let accept = async |name| exits(0, laptop(&trial, &["accept", "gate", name, "--reason=x"])).await;
+    let complaint = ["default/gaet matches no object", "did you mean `default/gate`?"];
+    assert_says(&accept("default/gaet").await?.stdout, &complaint);
+    pod.wait_for_output(complaint[1]).await?;
+    assert!(!accept("default/gate").await?.stdout.contains("matches no"));
+    assert_eq!((pod.wait().await?.code, pod.stderr().matches("matches no").count()), (0, 1), "{}", pod.stderr());
+    Ok(())
+}
+
+#[tokio::test]
+async fn status_says_that_no_process_is_at_work_once_a_killed_one_has_been_silent() -> Result<()> {
+    let trial = Trial::start(&[COUNT, GATE]).await?;
+    let pod = trial.run(&[]).spawn().await?;
+    Journal::until(&trial, |journal| journal["diagnosis"]["step"] == "gate").await?;
+    let alive = status(&trial).await?;
+    assert!(alive["holder"].is_string() && alive["lostHolder"].is_null(), "{alive}");
+    pod.signal(Signal::KILL);
+    pod.wait().await?;
+
+    let journal = Journal::of(&trial).await?;
+    let mut content = journal.content();
+    content["renewed"] = "2020-01-01T00:00:00Z".into();
+    journal.overwrite(&trial, &content.to_string()).await?;
+    let dead = status(&trial).await?;
+    assert!(dead["holder"].is_null() && dead["lostHolder"] == alive["holder"], "{dead}");
+    let shown = exits(0, laptop(&trial, &["status"])).await?.stdout;
+    assert_says(&shown, &["no process is at work", "stopped", "to resume"]);
+    assert_says(&exits(1, laptop(&trial, &["status", "--wait", "--max-wait=1s"])).await?.stderr, &["nobody has"]);
     Ok(())
 }

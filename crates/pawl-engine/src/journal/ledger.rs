@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 use super::format::ArchivePart;
 use super::{Entry, Happening, Items, Journal, Order, Pending, StepPath, Stored, Transition, Written};
 use crate::cluster::Address;
-use crate::event::Event;
+use crate::event::{Diagnosis, Event};
 use crate::reporter::Reporter;
 use crate::stop::{Reason, Result, Stop};
 
@@ -28,8 +28,6 @@ const RECENT_WORK: usize = 12 << 10;
 const LARGEST_VALUE: usize = 64 << 20;
 const DEEPEST_VALUE: usize = 116;
 const _: () = assert!(pawl_phases::jq::MAX_DEPTH <= DEEPEST_VALUE, "an expression's result is stored unchecked");
-/// A failure offers to accept at most this many objects.
-const MOST_OFFERED: usize = 20;
 
 pub(crate) struct Ledger<'a> {
     reporter: &'a Reporter,
@@ -104,7 +102,7 @@ impl<'a> Ledger<'a> {
 
     /// Tells the caller and the history which objects a step is about to fail for.
     pub(crate) fn offer(&self, step: String, objects: &[String]) {
-        let objects: Vec<String> = IndexSet::<_>::from_iter(objects).into_iter().take(MOST_OFFERED).cloned().collect();
+        let objects: Vec<String> = IndexSet::<_>::from_iter(objects).into_iter().take(Diagnosis::MOST_ACCEPTABLE).cloned().collect();
         if !objects.is_empty() {
             self.note(Happening::AtFault { step: step.clone(), objects: objects.clone() });
             self.reporter.emit(Event::AtFault { step, objects });

@@ -87,6 +87,14 @@ impl Journal {
         )
     }
 
+    /// The names that have been accepted for this step.
+    pub(crate) fn accepted_in(&self, path: &StepPath) -> impl Iterator<Item = &String> {
+        self.standing_orders.iter().filter_map(move |order| match &order.instruction {
+            Instruction::Accept { step, object, .. } if step.contains(path) => Some(object),
+            _ => None,
+        })
+    }
+
     /// Whether a skip or an acceptance would add nothing.
     pub(crate) fn is_in_force(&self, instruction: &Instruction) -> bool {
         match instruction {

@@ -2,13 +2,16 @@
 
 mod abort;
 mod orders;
+mod pulse;
 mod status;
 
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::time::timeout_at;
 
-pub use self::orders::{Order, Receipt};
+pub use self::orders::{Order, Receipt, Unmatched};
+use self::pulse::Pulses;
 pub use self::status::{RunHistory, RunStatus, StepStatus};
 use crate::cluster::{Address, Request};
 use crate::connection::Connection;
@@ -20,8 +23,6 @@ use crate::view::{Objects, Shape, View};
 /// How long a read is retried, and how long an order that cannot be stored.
 const READ_LIMIT: Duration = Duration::from_secs(10);
 const ORDER_LIMIT: Duration = Duration::from_mins(3);
-/// A holder that has not written to its journal for this long is not taken to be at work.
-const ALIVE: Duration = Duration::from_secs(15);
 /// In bytes. Beyond it the only order that is taken is an abort.
 const ALL_ORDERS: usize = 64 << 10;
 
@@ -33,16 +34,50 @@ pub struct Operator<'a> {
     namespace: Option<String>,
     /// A journal's name, a pipeline or a subject.
     run: Option<String>,
+    pulses: Pulses,
 }
 
 impl<'a> Operator<'a> {
     pub fn new(connection: &'a Connection, namespace: Option<String>, run: Option<String>) -> Self {
         let retry = RetryPolicy::new(connection, "journal", READ_LIMIT);
-        Self { connection, view: View::new(connection), retry, namespace, run }
+        Self { connection, view: View::new(connection), retry, namespace, run, pulses: Pulses::default() }
     }
 
     /// The runs that are meant, oldest first, with only what their checkpoints say.
     async fn runs(&mut self) -> Result<Vec<(JournalMap, RunStatus)>> {
+        let runs = self.runs_as_stored().await?;
+        if self.connection.cluster.files().is_none() {
+            let held = runs.iter().filter(|(_, run)| run.holder.is_some() && !run.state.has_ended());
+            self.pulses.observe(held.map(|(_, run)| (run.journal.clone(), run.renewed)), Timestamp::now());
+        }
+        Ok(runs)
+    }
+
+    /// Ends once it is known of each holder whether it is at work.
+    async fn judge_holders(&mut self) -> Result<()> {
+        loop {
+            self.runs().await?;
+            let Some(end) = self.pulses.in_doubt_until() else { return Ok(()) };
+            timeout_at(end, self.view.changed()).await.ok();
+        }
+    }
+
+    fn has_lost_its_holder(&self, run: &RunStatus) -> bool {
+        match self.connection.cluster.files() {
+            Some(files) => files.taken_at().is_some_and(|then| pulse::is_overdue(run.renewed, then)),
+            None => self.pulses.has_ceased(&run.journal),
+        }
+    }
+
+    fn status_of(&self, map: &JournalMap, entries: &[Entry]) -> RunStatus {
+        let mut run = RunStatus::of(map, entries);
+        if self.has_lost_its_holder(&run) {
+            run.lost_holder = run.holder.take();
+        }
+        run
+    }
+
+    async fn runs_as_stored(&mut self) -> Result<Vec<(JournalMap, RunStatus)>> {
         let found = self.view.list(&JournalMap::every(self.namespace.as_deref()), Shape::Whole, &self.retry).await?;
         let maps = found.into_iter().flat_map(Objects::values).map(|object| JournalMap(object.clone()));
         let mut runs: Vec<_> = maps.map(|map| (map.clone(), RunStatus::of(&map, &[]))).collect();
@@ -67,6 +102,7 @@ impl<'a> Operator<'a> {
 
     /// Every run, oldest first.
     pub async fn status(&mut self) -> Result<Vec<RunStatus>> {
+        self.judge_holders().await?;
         Ok(self.history().await?.into_iter().map(|run| run.status).collect())
     }
 
@@ -75,14 +111,17 @@ impl<'a> Operator<'a> {
         let mut histories = Vec::new();
         for (map, _) in self.runs().await? {
             let entries = self.entries(&map).await?;
-            histories.push(RunHistory { status: RunStatus::of(&map, &entries), entries });
+            histories.push(RunHistory { status: self.status_of(&map, &entries), entries });
         }
         Ok(histories)
     }
 
     /// Ends when [`Self::status`] may have something new to say.
     pub async fn changed(&mut self) {
-        self.view.changed().await;
+        match self.pulses.next_end() {
+            Some(end) => _ = timeout_at(end, self.view.changed()).await,
+            None => self.view.changed().await,
+        }
     }
 
     /// Deletes every record of a run, if it has ended. Tells whether it did.
@@ -101,7 +140,7 @@ impl<'a> Operator<'a> {
         self.view.forget();
         let mut runs = self.runs().await?;
         runs.retain(|(_, run)| !run.state.has_ended());
-        let is_worked_on = |(_, run): &(_, RunStatus)| run.holder.is_some() && run.renewed + ALIVE > Timestamp::now();
+        let is_worked_on = |(_, run): &(_, RunStatus)| run.holder.is_some() && !pulse::is_overdue(run.renewed, Timestamp::now());
         if runs.iter().filter(|run| is_worked_on(run)).count() == 1 {
             runs.retain(is_worked_on);
         }
@@ -170,8 +209,10 @@ impl<'a> Operator<'a> {
         let instruction = order.instruction_for(&self.with_orders_obeyed(&map)?.read())?;
         let entries = self.entries(&map).await?;
         let leaves_out = orders::left_out_by(&instruction, &map.journal()?, &entries);
-        let (run, step) = (RunStatus::of(&map, &entries), instruction.step().cloned().unwrap_or_default().to_string());
-        Ok(Receipt { run, step, leaves_out, by: self.store(map, instruction).await? })
+        let run = self.status_of(&map, &entries);
+        let step = instruction.step().cloned().unwrap_or_default().to_string();
+        let unmatched = orders::unmatched(&instruction, &map.journal()?, &run);
+        Ok(Receipt { run, step, leaves_out, unmatched, by: self.store(map, instruction).await? })
     }
 
     /// Has a step tried again. A write that the run stopped for, in doubt, is computed afresh.

@@ -1,7 +1,7 @@
 //! An operator's orders as they are typed, and whether they make sense for the run as it stands.
 
 use indexmap::IndexMap;
-use pawl_phases::unknown;
+use pawl_phases::{nearest, unknown};
 
 use super::RunStatus;
 use crate::event::{Diagnosis, first_few};
@@ -47,6 +47,14 @@ pub struct Receipt {
     pub by: Option<String>,
     /// For a skip: the steps that will not run, with what each is for.
     pub leaves_out: Vec<String>,
+    /// For an acceptance: the step is held up, and not by the object that it names.
+    pub unmatched: Option<Unmatched>,
+}
+
+#[derive(Clone, Debug, serde::Serialize)]
+pub struct Unmatched {
+    /// The object at fault whose name is most like it.
+    pub nearest: Option<String>,
 }
 
 fn refuse<T>(why: String) -> Result<T> {
@@ -154,6 +162,19 @@ fn to_approve(journal: &Journal, typed: Option<String>) -> Result<(GateKind, Ste
         Err(_) if journal.outline.contains_key(&name) => Ok((GateKind::Pause, path)),
         step => Ok((GateKind::Step, step?)),
     }
+}
+
+/// Such an acceptance is stored all the same, since its object may be at fault later. Where the journal cannot tell,
+/// the step itself will.
+pub(super) fn unmatched(instruction: &Instruction, journal: &Journal, run: &RunStatus) -> Option<Unmatched> {
+    let Instruction::Accept { step, object, .. } = instruction else { return None };
+    let is_meant = |path: &str| step.contains(&StepPath::parse(path));
+    let awaited = run.diagnosis.as_ref().filter(|wait| is_meant(&wait.step)).map(|wait| &wait.acceptable);
+    let has_failed = run.failure.as_ref().and_then(|stop| stop.step.as_deref()).is_some_and(is_meant);
+    let at_fault = awaited.or(has_failed.then_some(&run.at_fault))?;
+    let is_whole_list = at_fault.len() < Diagnosis::MOST_ACCEPTABLE;
+    let is_unmatched = is_whole_list && !at_fault.contains(object) && !journal.is_in_force(instruction);
+    is_unmatched.then(|| Unmatched { nearest: nearest(object, at_fault) })
 }
 
 /// What a skip leaves out, in the words of the phase files.

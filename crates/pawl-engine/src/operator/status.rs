@@ -22,7 +22,10 @@ pub struct RunStatus {
     pub pipeline: String,
     pub subject: String,
     pub state: State,
+    /// The process that is at work on it.
     pub holder: Option<String>,
+    /// The process that held it and has fallen silent: it was killed, or cannot write to the journal.
+    pub lost_holder: Option<String>,
     pub started: Timestamp,
     pub renewed: Timestamp,
     pub steps: Vec<StepStatus>,
@@ -80,6 +83,7 @@ impl RunStatus {
             subject: journal.identity.subject,
             state: journal.state,
             holder: journal.holder.map(|holder| holder.name),
+            lost_holder: None,
             started: journal.started,
             renewed: journal.renewed,
             diagnosis: journal.diagnosis.map(Masked::into_inner),

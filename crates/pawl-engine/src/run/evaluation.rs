@@ -36,7 +36,7 @@ async fn attempt(runner: &Runner<'_>, expr: &Expr, with_preflight: bool) -> Resu
     }
     if with_preflight {
         match phases::pass(runner, &sources, Mode { driver: Driver::Preview(&plan) }, Extent::Preflight).await {
-            Err(stop) if stop.reason != Reason::Refused => return Err(stop),
+            Err(stop) if !matches!(stop.reason, Reason::Refused | Reason::Unjudged) => return Err(stop),
             _ => {}
         }
     }

@@ -81,7 +81,7 @@ impl<'a> Runner<'a> {
         self.connection.masked(preview::preview(self, Extent::Whole).await)
     }
 
-    /// Runs only the preflight phases, and gives no grace.
+    /// Runs only the preflight phases, and gives no grace. It fails if what might block is unknown.
     pub async fn check(&self) -> Result<()> {
         self.validate()?;
         self.connection.masked(preview::preview(self, Extent::Preflight).await)

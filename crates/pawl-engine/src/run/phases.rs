@@ -67,6 +67,7 @@ pub(super) async fn pass(
     }
     walker.pass_gate(&mut view).await?;
     walker.refusal().map_or(Ok(()), Err)?;
+    walker.doubt().filter(|_| extent == Extent::Preflight).map_or(Ok(()), Err)?;
     match &until {
         Some(phase) => mode.note(Happening::Paused { after: phase.clone() }),
         None if mode.is_live() => {

@@ -45,7 +45,10 @@ impl<T: Serialize> Masked<T> {
 impl Masked<Diagnosis> {
     /// A copy that is small enough for the journal, however many objects are at fault.
     pub(crate) fn brief(&self) -> Self {
-        Self(Diagnosis { observed: first_few(&self.observed), causes: first_few(&self.causes), ..self.0.clone() })
+        let mut brief =
+            Diagnosis { observed: first_few(&self.observed), causes: first_few(&self.causes), ..self.0.clone() };
+        brief.acceptable.truncate(Diagnosis::MOST_ACCEPTABLE);
+        Self(brief)
     }
 }
 
@@ -119,7 +122,8 @@ impl Mask for Stop {
 
 impl Mask for Diagnosis {
     fn mask(&mut self, masker: &Masker) {
-        let Self { step: _, clause: _, overdue: _, object, expected, observed, causes } = self;
+        let Self { step: _, clause: _, overdue: _, object, expected, observed, causes, acceptable } = self;
+        acceptable.mask(masker);
         object.iter_mut().chain(expected).chain(observed).chain(causes).for_each(|text| text.mask(masker));
     }
 }

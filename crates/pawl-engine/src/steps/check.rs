@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pawl_phases::jq::Data;
-use pawl_phases::model::{self, Check, Severity};
+use pawl_phases::model::{self, Action, Check, Severity, Step};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use crate::event::{CheckResult, Event, Finding};
 use crate::journal::{Happening, StepPath};
 use crate::sources::Scope;
 use crate::stop::{Reason, Result};
-use crate::waits::{Causes, is_accepted};
+use crate::waits::{Causes, is_accepted, warn_of_idle_acceptances};
 
 /// The causes of only so many findings are looked for, and only so many of each are given.
 const MOST_EXPLAINED: usize = 3;
@@ -36,6 +36,8 @@ struct Report {
     /// The worst come first.
     findings: Vec<Finding>,
     blocking_objects: Vec<String>,
+    /// Those of all findings.
+    objects: Vec<String>,
     /// The shortest grace of a blocking finding. `None` if nothing blocks.
     grace: Option<Duration>,
 }
@@ -63,6 +65,11 @@ pub(super) async fn check<'a>(context: &mut StepContext<'a, '_>, check: &'a Chec
         if !is_repeat || report.as_ref().is_none_or(|report| report.grace.is_none()) {
             announce(context, report.as_ref());
         }
+        // In a loop, an acceptance may be meant for another item.
+        let is_outside_loops = context.path == context.path.without_items();
+        if let Some(report) = report.as_ref().filter(|report| report.grace.is_some() || is_outside_loops) {
+            warn_of_idle_acceptances(&context.scope, &report.objects);
+        }
         let Some(blocked) = report.and_then(|report| report.into_blocked(&context.path)) else { return Ok(()) };
         if gate.is_gathering() {
             gate.add(blocked);
@@ -78,6 +85,26 @@ pub(super) async fn check<'a>(context: &mut StepContext<'a, '_>, check: &'a Chec
 pub(super) async fn first_blocking<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<Option<String>> {
     let blocked = judge(scope, check).await?.filter(|report| report.grace.is_some());
     Ok(blocked.and_then(|report| report.findings.into_iter().next()).map(|finding| finding.message))
+}
+
+/// Whether a step is a check that could block, or holds one.
+pub(super) fn might_block(scope: &Scope, step: &Step, path: &StepPath) -> bool {
+    match step.action() {
+        _ if scope.ledger().read().skip_reason(path).is_some() => false,
+        Action::Check(check) => check.severity == Severity::Block || may_raise_severity(scope, check),
+        Action::Group(steps) => steps.iter().any(|inner| might_block(scope, inner, &path.child(&inner.id))),
+        _ => false,
+    }
+}
+
+/// A finding may give a severity of its own. It is looked for in the expression, its sources and the author's libraries.
+fn may_raise_severity(scope: &Scope, check: &Check) -> bool {
+    let spells_it = |text: &str| text.contains("\"block");
+    let mut sources = check.findings.program().variables().iter().filter_map(|name| scope.frame.definition(name));
+    let mut libraries = scope.sources.pipeline.own_files.iter().filter(|(path, _)| path.ends_with(".jq"));
+    spells_it(check.findings.text())
+        || sources.any(|text| spells_it(&text))
+        || libraries.any(|(_, text)| spells_it(text))
 }
 
 /// `None` if a kind that the check reads is not served.
@@ -106,6 +133,7 @@ async fn judge<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<Option
         if object.as_ref().is_some_and(|object| is_accepted(scope, object, &message)) {
             continue;
         }
+        report.objects.extend(object.clone());
         let severity = severity.unwrap_or(check.severity);
         if severity == Severity::Block {
             let own = grace.map(|text| model::duration(&text)).transpose().map_err(|why| scope.bad(why))?;

@@ -26,6 +26,8 @@ pub(super) struct Gate {
     is_closed: Cell<bool>,
     is_rejudging: Cell<bool>,
     blocked: RefCell<Vec<Blocked>>,
+    /// In a preview: the checks that might block and could not be judged, each with the reason.
+    unjudged: RefCell<Vec<(StepPath, String)>>,
 }
 
 impl Gate {
@@ -43,6 +45,18 @@ impl Gate {
         let blocked = &mut *self.blocked.borrow_mut();
         blocked.retain(|earlier| earlier.path != check.path);
         blocked.push(check);
+    }
+
+    pub(super) fn add_unjudged(&self, path: StepPath, reason: &str) {
+        self.unjudged.borrow_mut().push((path, reason.into()));
+    }
+
+    /// What keeps a preview from saying that a run would get through.
+    pub(super) fn doubt(&self) -> Option<Stop> {
+        let unjudged = self.unjudged.borrow();
+        let lines: Vec<_> = unjudged.iter().map(|(path, reason)| format!("{path}: {reason}")).collect();
+        let cause = "nothing blocks that could be judged, but these could not be, and might block a run:";
+        (!lines.is_empty()).then(|| Reason::Unjudged.because(cause).with(lines))
     }
 
     pub(super) fn blocks_within(&self, path: &StepPath) -> bool {
@@ -111,6 +125,7 @@ impl Grace {
             step,
             clause,
             observed: lines(blocked),
+            acceptable: blocked[0].objects.clone(),
             ..Diagnosis::default()
         });
         // A finding may depend on `$now`.

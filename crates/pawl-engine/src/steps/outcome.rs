@@ -114,6 +114,9 @@ pub(super) fn excuse(context: &StepContext, stop: Stop) -> Result<Outcome> {
 /// In a plan: says that the step's effect is unknown, and makes what depends on it unknown too.
 fn mark_unknown(context: &StepContext, reason: &str) {
     let (scope, connection) = (&context.scope, context.scope.connection());
+    if context.gate.is_gathering() && check::might_block(scope, context.step, &context.path) {
+        context.gate.add_unjudged(context.path.clone(), reason);
+    }
     if let Action::Check(_) = context.step.action() {
         return check::announce_unjudged(context, CheckResult::Unknown, reason);
     }

@@ -78,6 +78,11 @@ impl<'a> Walker<'a> {
         self.gate.refusal(self.sources)
     }
 
+    /// The stop, if a check of preflight that might block is unknown.
+    pub(crate) fn doubt(&self) -> Option<Stop> {
+        self.gate.doubt()
+    }
+
     async fn steps(&'a self, steps: &'a [Step], frame: &Frame<'a>, turn: Turn, view: &mut View<'a>) -> Result<()> {
         for step in steps {
             // Nothing changes during preflight or a recheck, so those steps share what they have read.

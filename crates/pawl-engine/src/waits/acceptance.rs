@@ -1,5 +1,6 @@
 //! Objections that name an object, which an operator may accept so that the rest are still judged.
 
+use pawl_phases::nearest;
 use serde_json::Value;
 
 use crate::journal::{Instruction, StepPath};
@@ -33,6 +34,20 @@ pub(crate) fn is_accepted(scope: &Scope, object: &str, trouble: &str) -> bool {
         scope.warn(format!("{headline}: {trouble}"));
     }
     true
+}
+
+/// Says once of each acceptance for the scope's step that it has let nothing pass, since its name may be mistyped.
+pub(crate) fn warn_of_idle_acceptances(scope: &Scope, at_fault: &[String]) {
+    let step = StepPath::parse(&scope.retry.step);
+    let accepted: Vec<String> = scope.ledger().read().accepted_in(&step).cloned().collect();
+    for object in accepted {
+        let headline = format!("the accepted name {object} matches no object that is at fault here");
+        let has_said = |start: &str| scope.ledger().read().has_warning(&format!("{step}: {start}"));
+        if !has_said(&format!("{object} was accepted by")) && !has_said(&headline) {
+            let hint = nearest(&object, at_fault).map(|near| format!("; did you mean `{near}`?"));
+            scope.warn(headline + &hint.unwrap_or_default());
+        }
+    }
 }
 
 /// Tells the caller which objects the step is about to fail for.

@@ -5,7 +5,7 @@ use pawl_phases::jq::Data;
 use pawl_phases::model::{Clauses, Expr, Read, Wait};
 use serde_json::{Value, json};
 
-use super::acceptance::{Objection, is_accepted, objections, offer};
+use super::acceptance::{Objection, is_accepted, objections, offer, warn_of_idle_acceptances};
 use super::verdict::{Pending, Verdict};
 use crate::cluster::{Address, Selection};
 use crate::event::Diagnosis;
@@ -84,8 +84,11 @@ async fn ensure_not_hopeless<'a>(scope: &mut Scope<'a, '_>, wait: &'a Wait, fail
     }
     let (reporter, step) = (&scope.connection().reporter, scope.retry.step.clone());
     let details = reporter.masker.first_few(&messages);
-    reporter.explain(Diagnosis { step, clause: "fail".into(), observed: messages, ..Diagnosis::default() });
-    offer(scope, objects.into_iter().flatten().collect());
+    let objects: Vec<String> = objects.into_iter().flatten().collect();
+    let acceptable = objects.clone();
+    reporter.explain(Diagnosis { step, clause: "fail".into(), observed: messages, acceptable, ..Diagnosis::default() });
+    warn_of_idle_acceptances(scope, &objects);
+    offer(scope, objects);
     Err(Reason::Failed.because("waiting cannot mend this:").with(details))
 }
 
@@ -114,6 +117,7 @@ async fn reasons_to_fail<'a>(scope: &mut Scope<'a, '_>, wait: &'a Wait, fail: &'
 
 async fn judge_subjects<'a>(scope: &mut Scope<'a, '_>, clauses: &'a Clauses, subjects: &[Subject]) -> Result<Verdict> {
     let (mut failing, mut identities, mut pending) = (Vec::new(), Vec::new(), Pending::default());
+    let mut acceptable = IndexSet::new();
     for (address, subject) in subjects {
         let Some((diagnosis, objects)) = first_failing(scope, clauses, subject).await? else {
             identities.push(json!([subject.pointer("/metadata/uid"), subject.pointer("/metadata/generation")]));
@@ -123,6 +127,7 @@ async fn judge_subjects<'a>(scope: &mut Scope<'a, '_>, clauses: &'a Clauses, sub
         if reference.as_ref().is_some_and(|object| is_accepted(scope, object, &diagnosis.to_string())) {
             continue;
         }
+        acceptable.extend(objects.iter().chain(&reference).cloned());
         // To accept the only subject would be to skip the step.
         pending.at_fault.extend(objects.into_iter().chain(reference.filter(|_| subjects.len() > 1)));
         pending.suspects.extend(address.iter().map(|address| json!(address)));
@@ -136,6 +141,7 @@ async fn judge_subjects<'a>(scope: &mut Scope<'a, '_>, clauses: &'a Clauses, sub
             Diagnosis { clause: first.clause.clone(), observed, ..Diagnosis::default() }
         }
     };
+    pending.diagnosis.acceptable = acceptable.into_iter().collect();
     Ok(Verdict::Pending(pending))
 }
 

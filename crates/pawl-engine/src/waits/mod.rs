@@ -15,7 +15,7 @@ use pawl_phases::model::{Wait, duration_text};
 use serde_json::Value;
 use tokio::time::Instant;
 
-pub(crate) use self::acceptance::is_accepted;
+pub(crate) use self::acceptance::{is_accepted, warn_of_idle_acceptances};
 use self::acceptance::offer;
 use self::causes::EXPLAIN_AFTER;
 pub(crate) use self::causes::{Causes, keep_explaining, other_managers};
@@ -182,6 +182,7 @@ async fn explain(scope: &mut Scope<'_, '_>, pending: Pending, is_stuck: bool, gi
         diagnosis.causes = Causes::of(suspects, scope.sources, scope.view).await.complaints;
     }
     reporter.explain(diagnosis.clone());
+    warn_of_idle_acceptances(scope, &diagnosis.acceptable);
     if !gives_up {
         return Ok(());
     }

@@ -90,7 +90,7 @@ async fn give(name: &str, order: Order, which: &Which, context: &Context) -> any
 }
 
 fn confirm(name: &str, order: &Order, receipt: &Receipt, context: &Context) {
-    let Receipt { run: RunStatus { journal, holder, .. }, step, by, leaves_out, .. } = receipt;
+    let Receipt { run: RunStatus { journal, holder, .. }, step, by, leaves_out, unmatched, .. } = receipt;
     let consequence = match order {
         Order::Unskip { .. } => format!("no longer skip {step}"),
         Order::Accept { object, .. } => format!("accept {object} in {step}, and judge the rest"),
@@ -101,7 +101,7 @@ fn confirm(name: &str, order: &Order, receipt: &Receipt, context: &Context) {
         let object = if let Order::Accept { object, .. } = order { Some(object) } else { None };
         return output::print_json_line(&json!({
             "order": name, "step": step, "object": object, "journal": journal, "holder": holder, "by": by,
-            "leavesOut": leaves_out,
+            "leavesOut": leaves_out, "unmatched": unmatched,
         }));
     }
     let taker = match holder {
@@ -110,6 +110,10 @@ fn confirm(name: &str, order: &Order, receipt: &Receipt, context: &Context) {
     };
     print(format!("Journalled in {journal}: {taker} will {consequence}."));
     output::print_all(by.iter().map(|user| Line::new(format!("The order is recorded as given by {user}."))));
+    if let (Order::Accept { object, .. }, Some(unmatched)) = (order, unmatched) {
+        let hint = unmatched.nearest.as_ref().map_or_else(|| ".".into(), |near| format!("; did you mean `{near}`?"));
+        print(format!("But {object} matches no object that is at fault in {step} now{hint}"));
+    }
     if matches!(order, Order::Skip { .. }) {
         output::print_all(section("That leaves out", leaves_out));
         print("Until the run has passed the step, this takes the skip back:");

@@ -11,8 +11,12 @@ pub(crate) fn lines(run: &RunStatus, all: bool) -> Vec<Line> {
         return Line::quoting(why);
     }
     let time = |at: jiff::Timestamp| at.strftime("%F %T UTC").to_string();
-    let holder =
-        run.holder.as_ref().map_or_else(|| "none".into(), |name| format!("{name}, last seen {}", time(run.renewed)));
+    let holder = match (&run.holder, &run.lost_holder) {
+        (Some(name), _) => format!("{name}, last seen {}", time(run.renewed)),
+        _ if run.state.has_ended() => "none".into(),
+        (None, Some(name)) => format!("none: no process is at work; {name} has been silent since {}", time(run.renewed)),
+        (None, None) => "none: no process is at work".into(),
+    };
     let heading = [
         format!("{} for {}: {}", run.pipeline, run.subject, word(&run.state)),
         format!("  journal  {}", run.journal),

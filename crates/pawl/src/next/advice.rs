@@ -1,6 +1,6 @@
 //! What an operator can do about a stop.
 
-use pawl_engine::{Diagnosis, Reason, RunStatus, Stop};
+use pawl_engine::{Diagnosis, Reason, RunStatus, State, Stop};
 
 use super::{NextCommands, Obstacle, ShellCommand};
 use crate::output::Line;
@@ -64,6 +64,9 @@ impl Advice {
             (Reason::Unknown, _) => {
                 vec![("give what is missing: an input, more files, or --namespace to look in just one", Vec::new())]
             }
+            (Reason::Unjudged, _) => {
+                vec![("give what those checks lack, or leave one out with --skip-check, and check again", Vec::new())]
+            }
             (Reason::Aborted, _) => vec![("to start afresh, run the pipeline with --new", afresh)],
             (Reason::Failed, Some(step)) if whose != Whose::OtherCommand => {
                 let give_up = ("or, to give up:", order(&["abort"]));
@@ -91,9 +94,13 @@ impl Advice {
         Self(ways)
     }
 
-    /// For a run that needs an approval, or has failed for objects that can be accepted.
+    /// For a run that has lost its process, needs an approval, or has failed for objects that can be accepted.
     pub(crate) fn for_status(run: &RunStatus, next: &NextCommands) -> Option<Self> {
         let next = &next.for_run(run);
+        if run.lost_holder.is_some() && run.state == State::Unfinished {
+            let resume = ("to resume, start the run again as it was started", Vec::new());
+            return Some(Self(vec![resume, ("or, to give up:", vec![next.order(&["abort"])])]));
+        }
         let acceptance = || Some(Self(vec![past_an_obstacle(run.failure.as_ref()?.step.as_ref()?, next)?]));
         run.diagnosis.as_ref().and_then(|wait| Self::during(wait, next)).or_else(acceptance)
     }

@@ -119,7 +119,7 @@ struct Repair {
 impl Report {
     pub(crate) fn of(history: RunHistory) -> Self {
         let RunHistory { status, entries, .. } = history;
-        let last_seen = status.holder.is_some().then_some(status.renewed);
+        let last_seen = status.holder.as_ref().or(status.lost_holder.as_ref()).is_some().then_some(status.renewed);
         let time = Time::of(&entries, status.started, last_seen);
         let lost_entries = entries.last().map_or(0, |last| (last.number + 1).saturating_sub(entries.len() as u64));
         let began_without_history = entries

@@ -51,3 +51,29 @@ fn a_case_that_is_mistyped_or_could_not_fail_is_refused_or_fails() {
         assert!(code == wanted_code && format!("{result}{log}").contains(part), "{case}: {result}{log}");
     }
 }
+
+#[test]
+fn a_check_exits_5_only_if_what_it_could_not_judge_might_block() {
+    let files = tempfile::tempdir().unwrap();
+    let dump = crate::file(&files, "dump.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {namespace: a, name: a}}");
+    let exit_code = |command, steps: &str, options: &[&str]| {
+        let phase = format!("phase: one\npreflight: true\nsteps: [{steps}]");
+        let pipeline = crate::folder("read: {pods: {resource: pods, namespace: a}}", &phase);
+        pawl(&[&[command, pipeline.path().to_str().unwrap(), "--from", &dump], options].concat()).0
+    };
+    let unknown = "{id: a, check: {findings: '$pods[] | ref'}}";
+    let in_a_loop = "{id: each, forEach: '${ $pods }', steps: [{id: a, check: {findings: empty}}]}";
+    for (steps, code) in [
+        (unknown, 5),
+        (in_a_loop, 5),
+        ("{id: a, when: '$pods != []', check: {findings: empty}}", 5),
+        ("{id: a, capture: {all: $pods}}, {id: b, check: {findings: '$all[] | ref'}}", 5),
+        (r#"{id: a, check: {severity: warn, findings: '$pods[] | {message: ref, severity: "block"}'}}"#, 5),
+        ("{id: a, check: {severity: warn, findings: '$pods[] | ref'}}", 0),
+        (&format!(r#"{unknown}, {{id: b, check: {{findings: '"bad"'}}}}"#), 3),
+    ] {
+        assert_eq!(exit_code("check", steps, &[]), code, "{steps}");
+    }
+    assert_eq!([unknown, in_a_loop].map(|steps| exit_code("check", steps, &["--skip-check=a"])), [0, 0]);
+    assert_eq!(exit_code("plan", unknown, &[]), 0);
+}

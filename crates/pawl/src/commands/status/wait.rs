@@ -79,8 +79,9 @@ fn outcome_of(run: &RunStatus) -> Option<Result<(), Stop>> {
     match (run.state, &run.failure) {
         (State::Finished, _) => Some(Ok(())),
         (State::Aborted, _) => Some(Err(stop(Reason::Aborted, "the run has been aborted"))),
-        _ if run.holder.is_some() => None,
-        // A pod that was evicted is replaced.
+        // A pod that was killed is replaced.
+        _ if run.holder.is_some() || run.lost_holder.is_some() => None,
+        // So is one that was evicted.
         (_, Some(failure)) if failure.reason == Reason::Terminated => None,
         // Someone has answered the failure with an order, so a resume is to be expected.
         (_, Some(_)) if !run.orders.is_empty() => None,
@@ -95,7 +96,7 @@ fn after_silence(run: Option<&RunStatus>, limit: Duration) -> Stop {
     let limit = jiff::SignedDuration::try_from(limit).unwrap_or_default();
     match run {
         None => stop(Reason::Failed, &format!("no run has appeared in {limit:#}")),
-        Some(RunStatus { holder: None, failure: Some(failure), .. }) => failure.clone(),
+        Some(RunStatus { holder: None, lost_holder: None, failure: Some(failure), .. }) => failure.clone(),
         Some(_) => stop(Reason::Failed, &format!("nobody has worked on the run for {limit:#}")),
     }
 }
@@ -103,6 +104,9 @@ fn after_silence(run: Option<&RunStatus>, limit: Duration) -> Stop {
 fn log_news(last: Option<&RunStatus>, run: &RunStatus, context: &Context) {
     if last.is_none() {
         info!("following {} for {}, with journal {}", run.pipeline, run.subject, run.journal);
+    }
+    if let Some(name) = run.lost_holder.as_ref().filter(|_| last.is_none_or(|last| last.lost_holder.is_none())) {
+        warn!("no process is at work: {name} has fallen silent; waiting for another");
     }
     let wait = |run: &RunStatus| run.diagnosis.clone();
     if let Some(diagnosis) = wait(run).filter(|_| last.and_then(wait) != wait(run)) {

@@ -89,7 +89,7 @@ pub(super) async fn run(arguments: &Arguments, context: &Context) -> anyhow::Res
     Ok(())
 }
 
-/// The events of a case's plan, and the stop that it ended with. Checks that block are no such stop.
+/// The events of a case's plan, and the stop that it ended with. Checks that block or are unknown are no such stop.
 async fn play(pipeline: &Pipeline, common: &Scene, case: &Case) -> anyhow::Result<(Vec<Event>, Option<Stop>)> {
     let scenes = [common, &case.given];
     ensure_sources_exist(pipeline, &scenes)?;
@@ -101,7 +101,7 @@ async fn play(pipeline: &Pipeline, common: &Scene, case: &Case) -> anyhow::Resul
     let options = Options::default();
     let runner = Runner::new(&connection, pipeline, &inputs, &options);
     let outcome = if case.expect.needs_a_plan() { runner.plan().await } else { runner.check().await };
-    match outcome.err().filter(|stop| stop.reason != Reason::Refused) {
+    match outcome.err().filter(|stop| !matches!(stop.reason, Reason::Refused | Reason::Unjudged)) {
         Some(stop) if matches!(stop.reason, Reason::Interrupted | Reason::Terminated) => Err(stop.into()),
         stop => Ok((events.take(), stop)),
     }
