@@ -91,6 +91,8 @@ pub enum Event {
         object: String,
         diff: String,
         tried: Tried,
+        /// An abort would take it back.
+        undoable: bool,
     },
     /// In a plan: what the step would wait for or look at.
     Awaits {
@@ -102,6 +104,8 @@ pub enum Event {
         step: String,
         object: Option<String>,
         reason: String,
+        /// An abort would take back whatever it changes, if anything.
+        undoable: bool,
     },
 }
 

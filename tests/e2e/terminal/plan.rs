@@ -81,3 +81,23 @@ async fn status_shows_a_phase_of_skipped_steps_as_skipped_and_says_why() -> Resu
     assert_says(&words, &["work skipped", "count skipped", "only when 1 > 2"]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_plan_lists_what_an_abort_leaves_whatever_its_step_asks_for() -> Result<()> {
+    let restored = |step: &str| step.replacen(", ", ", onAbort: restore, ", 1);
+    let job = "{id: job, job: {namespace: default, name: a, into: result,
+        spec: {template: {spec: {containers: [{name: a, image: a}]}}}}}";
+    let unknown_loop = "{id: each, forEach: '${ [$result] }', exec: {command: ['true'], rerunIsSafe: true}}";
+    let unknown_edit = "{id: note, edit: {target: gate, jq: .data.job = $result.name}}";
+    let steps = [PAUSE, &restored(CREATE), &restored(job), unknown_loop, &restored(unknown_edit), DELETE];
+    let trial = Trial::start(&steps).await?;
+    let plan = exits(0, laptop(&trial, &["plan", &trial.file(""), "--summary"])).await?.stdout;
+    let lasting = "Cannot be undone by an abort
+  job: run jobs.batch default/a-xxxxx
+  each: whatever it changes
+  delete: delete configmaps default/old
+
+";
+    assert_says(&plan, &[lasting]);
+    Ok(())
+}

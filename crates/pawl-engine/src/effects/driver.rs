@@ -262,6 +262,7 @@ async fn preview<E: Effect>(plan: &Plan<'_>, operation: &Operation<'_>, effect: 
         let message = format!("a run would stop here for an operator: {}", stop.cause);
         reporter.emit(Event::Warning { step: step.clone(), message });
     }
+    let has_undo = intent.as_ref().is_some_and(|intent| undo_of(operation, intent).is_some());
     let mut lines = Vec::new();
     if let Some(intent) = intent {
         // What a run could not journal, it would refuse.
@@ -276,7 +277,9 @@ async fn preview<E: Effect>(plan: &Plan<'_>, operation: &Operation<'_>, effect: 
         if let Tried::Refused(why) = &tried {
             plan.refused.borrow_mut().push(reporter.masker.text(&format!("{step}: {object}: {why}")));
         }
-        reporter.emit(Event::Planned { step: step.clone(), verb, object, diff, tried });
+        // An abort can delete a Job, but not what that has done.
+        let undoable = has_undo && verb != Verb::Run;
+        reporter.emit(Event::Planned { step: step.clone(), verb, object, diff, tried, undoable });
     }
     Ok(())
 }

@@ -161,7 +161,7 @@ impl Mask for Event {
             Self::Checked { findings, check: _, result: _ } => findings.mask(masker),
             Self::AtFault { objects, step: _ } => objects.mask(masker),
             Self::Holding(stop) => stop.mask(masker),
-            Self::Planned { object, diff, tried, step: _, verb: _ } => {
+            Self::Planned { object, diff, tried, step: _, verb: _, undoable: _ } => {
                 object.mask(masker);
                 *diff = masker.text(diff);
                 match tried {
@@ -169,7 +169,7 @@ impl Mask for Event {
                     Tried::Refused(message) | Tried::NotTried(message) => message.mask(masker),
                 }
             }
-            Self::Unknown { object, reason, step: _ } => {
+            Self::Unknown { object, reason, step: _, undoable: _ } => {
                 object.mask(masker);
                 reason.mask(masker);
             }

@@ -1,6 +1,6 @@
 //! The ways in which a step ends without stopping the run.
 
-use pawl_phases::model::{Action, OnFailure};
+use pawl_phases::model::{Action, OnAbort, OnFailure, Step};
 use serde_json::Value;
 
 use super::check;
@@ -127,7 +127,18 @@ fn mark_unknown(context: &StepContext, reason: &str) {
     }
     context.aims_at.iter().for_each(|target| connection.overlay.doubt(target.clone(), reason));
     let object = context.aims_at.as_ref().map(Address::to_string);
-    connection.reporter.emit(Event::Unknown { step: context.path.to_string(), object, reason: reason.into() });
+    let undoable = leaves_nothing_after_an_abort(context.step);
+    let step = context.path.to_string();
+    connection.reporter.emit(Event::Unknown { step, object, reason: reason.into(), undoable });
+}
+
+/// For a step whose changes are not known. Only what is written into an object can be taken back.
+fn leaves_nothing_after_an_abort(step: &Step) -> bool {
+    match step.action() {
+        Action::Group(steps) => steps.iter().all(leaves_nothing_after_an_abort),
+        Action::Edit(_) | Action::Apply(_) | Action::ManagedChart(_) => step.on_abort == OnAbort::Restore,
+        action => !action.writes(),
+    }
 }
 
 /// Gives up the intents that a step has ended without coming back to, such as the unlocking of a release that turned

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use pawl_phases::Pipeline;
-use pawl_phases::model::{Action, OnAbort, Step};
+use pawl_phases::model::{Action, Step};
 
 use crate::output::Line;
 
@@ -14,22 +14,7 @@ const UNMET_CONDITION: &str = "only when ";
 pub(crate) struct Outline {
     phases: HashMap<String, Line>,
     /// By path, without the labels of items.
-    steps: HashMap<String, StepOutline>,
-}
-
-struct StepOutline {
-    about: Option<Line>,
-    undo: Undo,
-}
-
-/// What `pawl abort` does about a step's changes.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Undo {
-    Restores,
-    /// The step has no `onAbort: restore`.
-    Keeps,
-    CannotForHelm,
-    CannotForProgram,
+    steps: HashMap<String, Option<Line>>,
 }
 
 impl Outline {
@@ -46,16 +31,10 @@ impl Outline {
 
     fn add(&mut self, group: &str, step: &Step) {
         let path = format!("{group}{}", &*step.id);
-        let undo = match step.action() {
-            Action::Helm(_) | Action::HelmRollback(_) => Undo::CannotForHelm,
-            Action::Exec(_) | Action::OsImage(_) => Undo::CannotForProgram,
-            _ if step.on_abort == OnAbort::Restore => Undo::Restores,
-            _ => Undo::Keeps,
-        };
         if let Action::Group(steps) = step.action() {
             steps.iter().for_each(|inner| self.add(&format!("{path}/"), inner));
         }
-        self.steps.insert(path, StepOutline { about: step.about.as_deref().map(Line::prose), undo });
+        self.steps.insert(path, step.about.as_deref().map(Line::prose));
     }
 
     pub(super) fn about_phase(&self, phase: &str) -> Option<&Line> {
@@ -63,18 +42,14 @@ impl Outline {
     }
 
     /// A path may go on below its step, to one of the step's parts.
-    fn step(&self, path: &str) -> Option<&StepOutline> {
+    fn about_step(&self, path: &str) -> Option<&Line> {
         let path = without_labels(path);
         let mut ancestors = std::iter::successors(Some(path.as_str()), |path| Some(path.rsplit_once('/')?.0));
-        ancestors.find_map(|path| self.steps.get(path))
-    }
-
-    pub(super) fn undo(&self, step: &str) -> Undo {
-        self.step(step).map_or(Undo::Keeps, |step| step.undo)
+        ancestors.find_map(|path| self.steps.get(path))?.as_ref()
     }
 
     pub(super) fn why_skipped(&self, step: &str, reason: &str) -> Line {
-        why_skipped(self.step(step).and_then(|step| step.about.as_ref()), reason)
+        why_skipped(self.about_step(step), reason)
     }
 }
 

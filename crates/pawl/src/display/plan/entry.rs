@@ -34,7 +34,7 @@ pub(super) fn describe(event: &Event, outline: &Outline, with_diff: bool) -> Opt
             let title = Line::new(format!("{check}: {}", label(*result))).toned(tone);
             Block::entry(title, Finding::lines(findings).iter().map(|line| message(line)).collect())
         }
-        Event::Planned { step, verb, object, diff, tried } => {
+        Event::Planned { step, verb, object, diff, tried, .. } => {
             let diff = if with_diff { diff.as_str() } else { "" };
             let listing = diff.split_terminator('\n').take(LONGEST_DIFF).map(diff_line).collect();
             let left_out = diff.split_terminator('\n').skip(LONGEST_DIFF).count();
@@ -52,7 +52,7 @@ pub(super) fn describe(event: &Event, outline: &Outline, with_diff: bool) -> Opt
             alone(format!("{step}: skipped ({})", outline.why_skipped(step, reason)), Tone::Faint)
         }
         Event::Awaits { step, what } => alone(format!("{step}: {what}"), Tone::Plain),
-        Event::Unknown { step, object, reason } => {
+        Event::Unknown { step, object, reason, .. } => {
             let doubt = object.as_ref().map(|object| format!(" whether or how it changes {object}"));
             alone(format!("{step}: unknown{}: {reason}", doubt.unwrap_or_default()), Tone::Warning)
         }

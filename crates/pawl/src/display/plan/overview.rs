@@ -7,7 +7,7 @@ use super::Detail;
 use super::entry::message;
 use super::record::{Counts, Record};
 use super::restart::changes_pod_template;
-use crate::display::outline::{Outline, Undo, without_labels};
+use crate::display::outline::{Outline, without_labels};
 use crate::display::word;
 use crate::output::{Block, Line, Table, Tone};
 
@@ -27,7 +27,7 @@ pub(super) fn blocks(record: &Record, outline: &Outline, detail: Detail, failure
         blocks.extend([Block::Heading("Summary".into()), Block::Table(table(record))]);
         blocks.extend(list("Deletions", record.events().filter_map(deletion)));
         blocks.extend(list("Restarts", record.events().filter_map(restart)));
-        blocks.extend(list("Cannot be undone by an abort", lasting_changes(record, outline)));
+        blocks.extend(list("Cannot be undone by an abort", lasting_changes(record)));
     }
     blocks.extend(list("Warnings", record.events().filter_map(other_warning)));
     blocks.extend(list("DATA WOULD BE LOST", record.events().filter_map(data_loss)));
@@ -77,23 +77,21 @@ fn restart(event: &Event) -> Option<Line> {
 }
 
 /// One line for each step that an abort would not take back, however many items and objects it has.
-fn lasting_changes(record: &Record, outline: &Outline) -> Vec<Line> {
-    let mut steps = IndexMap::<String, (Undo, Vec<String>)>::new();
+fn lasting_changes(record: &Record) -> Vec<Line> {
+    let mut steps = IndexMap::<String, Vec<String>>::new();
     for event in record.events() {
         let (step, change) = match event {
-            Event::Planned { step, verb, object, .. } => (step, format!("{} {object}", word(verb))),
-            Event::Unknown { step, object: Some(object), .. } => (step, format!("may change {object}")),
+            Event::Planned { step, verb, object, undoable: false, .. } => (step, format!("{} {object}", word(verb))),
+            Event::Unknown { step, object, undoable: false, .. } => {
+                (step, object.as_ref().map_or_else(|| "whatever it changes".into(), |it| format!("may change {it}")))
+            }
             _ => continue,
         };
-        let undo = outline.undo(step);
-        if undo != Undo::Restores {
-            steps.entry(without_labels(step)).or_insert((undo, Vec::new())).1.push(change);
-        }
+        steps.entry(without_labels(step)).or_default().push(change);
     }
-    let describe = |(step, (undo, changes)): (String, (Undo, Vec<String>))| {
-        let by = if undo == Undo::CannotForHelm { " (Helm)" } else { "" };
+    let describe = |(step, changes): (String, Vec<String>)| {
         let others = if changes.len() > 1 { format!(", and {} more", changes.len() - 1) } else { String::new() };
-        Line::new(format!("{step}{by}: {}{others}", changes[0]))
+        Line::new(format!("{step}: {}{others}", changes[0]))
     };
     steps.into_iter().map(describe).collect()
 }
