@@ -1,11 +1,24 @@
-//! The listing that a `files` source gives.
+//! The files that a `files` source lists, and that a `manifests` source reads.
 
 use std::io::{Error, ErrorKind, Result};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Also ends a walk through links that lead in a circle.
 const MAX_DEPTH: usize = 16;
 const MAX_ENTRIES: usize = 10_000;
+/// The files of a folder that `kubectl apply` reads.
+const MANIFEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+/// The file itself, or the manifests of a folder in the order of their names.
+pub fn manifests_at(path: &Path) -> Result<Vec<PathBuf>> {
+    if !path.is_dir() {
+        return Ok(vec![path.into()]);
+    }
+    let mut files = std::fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|end| MANIFEST_EXTENSIONS.iter().any(|known| end == *known)));
+    files.sort();
+    Ok(files)
+}
 
 /// The paths of the files under a folder, relative to it and in order.
 ///

@@ -8,6 +8,7 @@ pub mod image;
 pub mod jq;
 mod load;
 pub mod model;
+pub mod needs;
 pub mod paths;
 mod problem;
 mod version;

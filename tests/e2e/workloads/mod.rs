@@ -4,4 +4,5 @@ mod beside_kubectl;
 mod delete;
 mod drain;
 mod job;
+mod roles;
 mod tutorial;

@@ -17,8 +17,6 @@ use crate::stop::{Reason, Result, Stop};
 
 /// How long a file that the operator pointed to may stay unreachable. A typing error should not take half an hour.
 const GIVEN_FILE: Duration = Duration::from_secs(15);
-/// The files of a folder that `kubectl apply` reads.
-const MANIFEST_EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
 
 /// The input that says where a source is, if the operator left it to its default.
 fn defaulted_input<'s>(scope: &Scope, source: &'s Source) -> Option<&'s String> {
@@ -85,11 +83,7 @@ fn objects_at(path: &Path) -> anyhow::Result<Vec<Value>> {
             let file = std::io::Read::take(std::fs::File::open(path)?, yaml::MAX_BYTES as u64 + 1);
             return Ok(yaml::documents(&std::io::read_to_string(file)?)?);
         }
-        let mut files = std::fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<anyhow::Result<Vec<_>>>()?;
-        files.retain(|file| {
-            file.extension().is_some_and(|extension| MANIFEST_EXTENSIONS.iter().any(|known| extension == *known))
-        });
-        files.sort();
+        let files = pawl_phases::files::manifests_at(path)?;
         Ok(files.iter().map(|file| objects_at(file)).collect::<anyhow::Result<Vec<_>>>()?.concat())
     };
     read().with_context(|| path.display().to_string())

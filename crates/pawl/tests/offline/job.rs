@@ -1,5 +1,7 @@
 //! `pawl job`.
 
+use std::os::unix::fs::PermissionsExt;
+
 use serde_json::{Value, json};
 
 use crate::{file, folder, pawl};
@@ -113,4 +115,92 @@ fn a_job_is_refused_if_it_would_show_a_password_or_lose_its_container() {
         let (code, manifests, log) = pawl(&["job", "rancher", "--image=a", "--set=chart=a.tgz", flag, value]);
         assert!(code == 2 && log.contains(remedy) && !(manifests + &log).contains("hunter2"), "{log}");
     }
+}
+
+/// The exit code, the paths that the Job carries, and all that was printed.
+fn carried(folder: &tempfile::TempDir, options: &[&str]) -> (i32, Vec<String>, String) {
+    let (code, manifests, log) = pawl(&[&["job", folder.path().to_str().unwrap(), "--image=a"], options].concat());
+    let job = pawl_phases::yaml::documents(&manifests).unwrap().pop().unwrap_or_default();
+    let items = job["spec"]["template"]["spec"]["volumes"][1]["configMap"]["items"].as_array().into_iter().flatten();
+    let path = |item: &Value| format!("{}{}", item["path"].as_str().unwrap(), if item["mode"] == 0o755 { "*" } else { "" });
+    (code, items.skip(2).map(path).collect(), manifests + &log)
+}
+
+#[test]
+fn a_job_carries_the_files_that_its_steps_name_and_no_others() {
+    let phase = r#"
+phase: one
+steps:
+  - id: each
+    forEach: [a, b]
+    read: {found: {manifests: '${ "\($inputs.stage)/\($item).yaml" }'}}
+    apply: {objects: '${ $found }'}
+  - {id: all, read: {found: {manifests: more}}, apply: {objects: '${ $found }'}}
+  - {id: helm, helm: {release: a, namespace: a, chart: {reference: ./a.tgz}}}
+  - {id: run, exec: {command: [./migrate, --file=a.sql, up], rerunIsSafe: true}}
+"#;
+    let folder = folder("inputs: {stage: {default: prod}}", phase);
+    for name in ["prod", "more"] {
+        std::fs::create_dir(folder.path().join(name)).unwrap();
+    }
+    for name in ["prod/a.yaml", "prod/b.yaml", "prod/c.yaml", "more/d.json", "more/notes", "a.sql", "inputs.yaml"] {
+        file(&folder, name, r#"{"apiVersion": "v1", "kind": "Service", "metadata": {"name": "a"}}"#);
+    }
+    std::fs::write(folder.path().join("a.tgz"), [0xff, 0xfe, 0]).unwrap();
+    std::fs::set_permissions(file(&folder, "migrate", ""), std::fs::Permissions::from_mode(0o700)).unwrap();
+
+    let (code, paths, said) = carried(&folder, &[]);
+    assert_eq!(code, 0, "{said}");
+    assert_eq!(paths, ["prod/a.yaml", "prod/b.yaml", "more/d.json", "a.tgz", "migrate*", "a.sql"]);
+    for part in ["binaryData", "//4A", "create on services in default", "step helm gets no rights to the objects"] {
+        assert!(said.contains(part), "{part}: {said}");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_carried_is_an_error_unless_a_patch_may_mount_it() {
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2}}";
+    for (path, text, why) in [
+        ("a.yaml", secret, "a Secret's data"),
+        ("a.yaml", &"#".repeat(300_000), "200 KiB"),
+        ("absent.yaml", "", "No such file"),
+        ("../a.yaml", "", "outside"),
+    ] {
+        let folder = folder(&format!("read: {{found: {{manifests: {path}}}}}"), "phase: one");
+        file(&folder, "a.yaml", text);
+        for (options, expected) in [(vec![], 2), (vec!["--patch", &file(&folder, "patch.yaml", "{}")], 0)] {
+            let (code, paths, said) = carried(&folder, &options);
+            let is_said = said.contains(path) && said.contains(why) && !said.contains("hunter2");
+            assert!(code == expected && paths.is_empty() && is_said, "{said}");
+        }
+    }
+}
+
+#[test]
+fn no_password_reaches_a_job_from_an_input_or_a_phase_file() {
+    let url = "https://me:hunter2@a.test/a.tgz";
+    let secret = "{apiVersion: v1, kind: Secret, metadata: {name: a}, stringData: {a: hunter2}}";
+    for (main, steps) in [
+        (&*format!("inputs: {{a: {{default: '{url}'}}}}"), ""),
+        ("inputs: {a: {sensitive: true, env: A, default: hunter2}}", ""),
+        ("", &*format!("{{id: a, apply: {{objects: {secret}}}}}")),
+    ] {
+        let (code, _, said) = carried(&folder(main, &format!("phase: one\nsteps: [{steps}]")), &[]);
+        assert!(code == 2 && said.contains("would show in the Job") && !said.contains("hunter2"), "{said}");
+    }
+    let folder = folder("inputs: {chart: {}, mirror: {env: MIRROR}}", "phase: one");
+    let (code, _, said) = carried(&folder, &[&format!("--set=chart={url}"), &format!("--set=mirror={url}")]);
+    assert!(code == 0 && !said.contains("hunter2"), "{said}");
+    for part in ["--set=chart=$(PAWL_INPUT_0)", "name: MIRROR", "the key mirror of Secret a/pawl-a-inputs"] {
+        assert!(said.contains(part), "{part}: {said}");
+    }
+}
+
+#[test]
+fn a_namespace_that_only_the_run_will_know_is_asked_for_and_never_becomes_all_of_them() {
+    let read = "read: {a: {resource: configmaps, namespace: a, name: a}, b: {resource: secrets, namespace: '${ $a.data.b }'}}";
+    let (_, _, said) = carried(&folder(read, "phase: one"), &[]);
+    assert!(said.contains("source b lacks get, list, watch on secrets") && !said.contains("ClusterRole"), "{said}");
+    let declared = format!("{read}\npermissions: [{{namespace: b, resources: [secrets], verbs: ['*']}}]");
+    assert!(!carried(&folder(&declared, "phase: one"), &[]).2.contains("lacks"));
 }

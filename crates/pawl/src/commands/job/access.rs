@@ -1,8 +1,7 @@
-//! A Job's ServiceAccount, with what its pipeline declares and what every run needs for its journal.
+//! A Job's ServiceAccount, with what its pipeline declares, what its steps need, and what keeping a journal takes.
 
 use std::collections::BTreeMap;
 
-use pawl_phases::Pipeline;
 use pawl_phases::model::Permission;
 use serde_json::{Value, json};
 
@@ -10,13 +9,13 @@ use super::names::{Names, object};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-pub(super) fn manifests(pipeline: &Pipeline, Names { namespace: home, account }: &Names) -> Vec<Value> {
+pub(super) fn manifests<'p>(permissions: impl Iterator<Item = &'p Permission>, Names { namespace: home, account }: &Names) -> Vec<Value> {
     let journal = vec![
         json!({"apiGroups": [""], "resources": ["configmaps", "secrets"], "verbs": ["get", "list", "watch", "create", "update", "patch", "delete"]}),
         json!({"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}),
     ];
     let mut roles = BTreeMap::from([(Some(home.as_str()), journal)]);
-    for permission in &pipeline.definition.permissions {
+    for permission in permissions {
         roles.entry(permission.namespace.as_deref()).or_default().extend(rules(permission));
     }
     let mut objects = vec![object("v1", "ServiceAccount", Some(home), account, json!({}))];
@@ -30,6 +29,12 @@ pub(super) fn manifests(pipeline: &Pipeline, Names { namespace: home, account }:
         objects.push(object(RBAC, &format!("{kind}Binding"), namespace, account, binding));
     }
     objects
+}
+
+/// For whoever reviews the roles.
+pub(super) fn describe_addition(Permission { resources, verbs, namespace, .. }: &Permission) -> String {
+    let place = namespace.as_deref().unwrap_or("the whole cluster");
+    format!("The steps need {} on {} in {place}.", verbs.join(", "), resources.join(", "))
 }
 
 /// One rule for each API group.

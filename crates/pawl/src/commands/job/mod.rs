@@ -2,17 +2,22 @@
 
 mod access;
 mod invocation;
+mod luggage;
 mod names;
 mod network;
 mod patch;
 mod placement;
+mod secrecy;
 mod workload;
 
 use std::path::PathBuf;
 
 use pawl_phases::Pipeline;
+use pawl_phases::needs::Needs;
 use serde_json::json;
+use tracing::warn;
 
+use self::invocation::Invocation;
 use self::names::Names;
 use crate::context::Context;
 use crate::output::{self, Line};
@@ -38,14 +43,19 @@ pub(crate) struct Arguments {
 pub(super) fn run(arguments: &Arguments, context: &Context) -> anyhow::Result<()> {
     let pipeline = Pipeline::load(&arguments.run.selection.pipeline)?;
     let names = Names::of(&pipeline);
-    let mut manifests = access::manifests(&pipeline, &names);
-    manifests.extend(workload::manifests(&pipeline, &names, arguments, context)?);
+    let invocation = Invocation::new(&pipeline, &names, &arguments.run, context)?;
+    let needs = Needs::of(&pipeline, &invocation.inputs);
+    let files = luggage::pack(&pipeline, &needs, !arguments.patch.is_empty())?;
+    let mut manifests = access::manifests(pipeline.definition.permissions.iter().chain(&needs.permissions), &names);
+    manifests.extend(workload::manifests(invocation, files, &names, arguments, context)?);
+    needs.doubts.iter().for_each(|doubt| warn!("{doubt}"));
     if context.wants_json() {
         output::print_json_document(&json!({"apiVersion": "v1", "kind": "List", "items": manifests}));
         return Ok(());
     }
     let reasons = pipeline.definition.permissions.iter().filter_map(|rule| rule.why.as_ref());
-    let comments = reasons.flat_map(|why| why.lines()).filter(|line| !line.is_empty());
+    let comments = reasons.flat_map(|why| why.lines()).filter(|line| !line.is_empty()).map(String::from);
+    let comments = comments.chain(needs.permissions.iter().map(access::describe_addition));
     output::print_all(comments.map(|line| Line::new(format!("# {line}"))));
     manifests.iter().for_each(output::print_yaml_document);
     Ok(())

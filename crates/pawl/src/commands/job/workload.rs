@@ -3,11 +3,12 @@
 use std::path::Path;
 
 use anyhow::{Context as _, ensure};
-use pawl_phases::Pipeline;
+use base64::prelude::*;
 use serde_json::{Map, Value, json};
 use sha2::{Digest, Sha256};
 
 use super::invocation::Invocation;
+use super::luggage::{self, File, Files};
 use super::names::{Names, labels, object, unexpanded};
 use super::{Arguments, patch};
 use crate::context::Context;
@@ -17,41 +18,41 @@ const PHASES_MOUNT: &str = "/phases";
 const CA_MOUNT: &str = "/ca";
 const CA_FILE: &str = "ca.crt";
 const USER: u32 = 65532;
-/// A ConfigMap holds 1 MiB, but `kubectl apply` copies it into an annotation, and those hold 256 KiB.
-const MAX_FILES_BYTES: usize = 200 << 10;
+const EXECUTABLE: u32 = 0o755;
 /// Stands for the ConfigMap's name until that is known.
 const UNNAMED: &str = "";
 
 pub(super) fn manifests(
-    pipeline: &Pipeline,
+    invocation: Invocation,
+    files: Files,
     names: &Names,
     arguments: &Arguments,
     context: &Context,
 ) -> anyhow::Result<Vec<Value>> {
-    let Invocation { mut flags, variables: secrets } = Invocation::new(pipeline, names, &arguments.run, context)?;
+    let Invocation { mut flags, expanded_words, variables: secrets, .. } = invocation;
     let mut variables = [vec![json!({"name": "HOME", "value": "/tmp"})], secrets].concat();
     variables.extend(arguments.proxy.variables(names)?);
 
     let mut disk = Disk::new();
     let mut folder = arguments.run.selection.pipeline.as_str();
-    if !pipeline.own_files.is_empty() {
-        disk.mount("phases", PHASES_MOUNT, &pipeline.own_files);
+    if !files.is_empty() {
+        disk.mount("phases", PHASES_MOUNT, &files);
         folder = PHASES_MOUNT;
     }
+    let mut authority = Files::new();
     if let Some(file) = &context.options.repository_ca {
-        disk.mount("ca", CA_MOUNT, &[(CA_FILE.into(), certificates(file)?)]);
+        authority.insert(CA_FILE.into(), File::of_text(&certificates(file)?));
+        disk.mount("ca", CA_MOUNT, &authority);
         flags.push(Flag::new("repository-ca", format!("{CA_MOUNT}/{CA_FILE}")));
         // Helm fetches charts by itself, and trusts what it finds in these folders.
         variables.push(json!({"name": "SSL_CERT_DIR", "value": format!("/etc/ssl/certs:{CA_MOUNT}")}));
     }
-    let size: usize = disk.files.values().filter_map(Value::as_str).map(str::len).sum();
-    let most = MAX_FILES_BYTES >> 10;
-    ensure!(size <= MAX_FILES_BYTES, "the Job's files are larger than the {most} KiB that can travel in a ConfigMap");
+    luggage::ensure_room(files.values().chain(authority.values()))?;
 
     let words = ["run".to_owned(), folder.to_owned()].into_iter().chain(flags.iter().map(Flag::as_word));
     let container = json!({
         "name": "pawl", "image": arguments.image, "imagePullPolicy": "IfNotPresent", "command": ["pawl"],
-        "args": words.map(|word| unexpanded(&word)).collect::<Vec<_>>(),
+        "args": words.map(|word| unexpanded(&word)).chain(expanded_words).collect::<Vec<_>>(),
         "env": variables,
         "resources": arguments.placement.resources(),
         "securityContext": {"allowPrivilegeEscalation": false, "capabilities": {"drop": ["ALL"]}, "readOnlyRootFilesystem": true},
@@ -68,13 +69,12 @@ pub(super) fn manifests(
     }
 
     // A Job cannot be changed, so one that differs gets another name.
-    let digest = Sha256::digest(json!([job, disk.files]).to_string());
+    let content = disk.content();
+    let digest = Sha256::digest(json!([job, content]).to_string());
     let name = format!("{}-{}", names.account, hex::encode(&digest[..4]));
     fill_in(&name, &mut job);
-    let has_files = !disk.files.is_empty();
-    let files =
-        has_files.then(|| object("v1", "ConfigMap", Some(&names.namespace), &name, json!({"data": disk.files})));
-    Ok(files.into_iter().chain([job]).collect())
+    let map = content.map(|content| object("v1", "ConfigMap", Some(&names.namespace), &name, content));
+    Ok(map.into_iter().chain([job]).collect())
 }
 
 fn job_spec(pod: Value) -> Value {
@@ -107,7 +107,9 @@ fn certificates(file: &Path) -> anyhow::Result<String> {
 /// What a pod has mounted.
 struct Disk {
     /// The ConfigMap's `data`.
-    files: Map<String, Value>,
+    texts: Map<String, Value>,
+    /// Its `binaryData`.
+    binaries: Map<String, Value>,
     volumes: Vec<Value>,
     mounts: Vec<Value>,
 }
@@ -115,19 +117,33 @@ struct Disk {
 impl Disk {
     fn new() -> Self {
         Self {
-            files: Map::new(),
+            texts: Map::new(),
+binaries: Map::new(),
             volumes: vec![json!({"name": "tmp", "emptyDir": {}})],
             mounts: vec![json!({"name": "tmp", "mountPath": "/tmp"})],
         }
     }
 
-    /// `files` are paths below `folder`, each with its text.
-    fn mount(&mut self, volume: &str, folder: &str, files: &[(String, String)]) {
+    /// The ConfigMap's fields, if one is needed.
+    fn content(&self) -> Option<Value> {
+        let fields = [("data", &self.texts), ("binaryData", &self.binaries)];
+        let mut filled = fields.into_iter().filter(|(_, files)| !files.is_empty()).peekable();
+        filled.peek().is_some().then(|| filled.map(|(field, files)| (field, json!(files))).collect())
+    }
+
+    fn mount(&mut self, volume: &str, folder: &str, files: &Files) {
         let mut items = Vec::new();
-        for (path, text) in files {
-            let key = format!("file-{}", self.files.len());
-            items.push(json!({"key": key, "path": path}));
-            self.files.insert(key, json!(text));
+        for (path, file) in files {
+            let key = format!("file-{}", self.texts.len() + self.binaries.len());
+            let mut item = json!({"key": key, "path": path.to_string_lossy()});
+            if file.is_executable {
+                item["mode"] = EXECUTABLE.into();
+            }
+            items.push(item);
+            match str::from_utf8(&file.content) {
+                Ok(text) => self.texts.insert(key, text.into()),
+                Err(_) => self.binaries.insert(key, BASE64_STANDARD.encode(&file.content).into()),
+            };
         }
         self.volumes.push(json!({"name": volume, "configMap": {"name": UNNAMED, "items": items}}));
         self.mounts.push(json!({"name": volume, "mountPath": folder, "readOnly": true}));
