@@ -98,7 +98,7 @@ pub enum IfPresent {
     Keep,
 }
 
-/// Deletes one object, if it exists.
+/// Deletes one object, if it exists, and waits until it has gone.
 #[derive(Deserialize, Serialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Delete {
@@ -240,7 +240,7 @@ pub struct Exec {
     pub rerun_is_safe: bool,
     /// Variables to add to its environment.
     pub env: Option<IndexMap<String, Template>>,
-    /// Its working folder.
+    /// Its working folder. The default is the pipeline's.
     pub directory: Option<Template>,
     /// True if the program's work is done. It is then not started, and an interrupted run of it counts as done.
     pub done_when: Option<Expr>,

@@ -35,7 +35,7 @@ pub struct Definition {
     /// Dotted paths in Helm values that are not secret. All others are masked, and a `release` source leaves them out.
     #[serde(default)]
     pub public_values: Vec<String>,
-    /// What the pipeline needs to be allowed. `pawl job` prints it as RBAC.
+    /// What the pipeline needs to be allowed. `pawl job` grants it, and what it can tell from the steps.
     #[serde(default)]
     pub permissions: Vec<Permission>,
     /// For the summary: a map from a component's name to `{before, after}`.

@@ -28,7 +28,7 @@ pub struct Drain {
     /// Deletes the pods instead of evicting them, and so goes against their disruption budgets.
     #[serde(default)]
     pub disable_eviction: bool,
-    /// Stops waiting for a pod that is still there this long after its grace period, as on a node that is down.
+    /// Passes over a pod that is still there this long after its grace period, as on a node that is down.
     pub skip_wait_for_delete_timeout: Option<Template>,
 }
 
