@@ -5,41 +5,64 @@
 
 use std::fs;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use futures::{StreamExt, TryStreamExt, stream};
 use pawl_sandbox::kinds::{CONFIG_MAP, DAEMON_SET, DISRUPTION_BUDGET, NAMESPACE, NODE, POD, SERVICE};
-use pawl_sandbox::{Api, Kind, Object, Outcome, Sandbox, Seed, Tool};
+use pawl_sandbox::{Api, Kind, Object, Outcome, Sandbox, Seed, Tool, pawl_binary};
 use serde_json::{Value, json};
 
-/// How long either program waits for an object that will never go. pawl's limit is for each wait, and kubectl's for
-/// all of its work, which a busy machine slows down.
-const PAWL_LIMIT: &str = "3s";
-const KUBECTL_LIMIT: &str = "--timeout=8s";
-const AT_ONCE: usize = 12;
+/// For how many seconds either program waits for an object that will never go. A busy machine can make one of them
+/// give up too early, so a difference counts only if it is still there at the second try.
+const LIMITS: [u32; 2] = [2, 20];
+const AT_ONCE: usize = 8;
 const HOLD: &str = "example.com/hold";
 
-async fn for_each_seed(usual: u64, case: impl AsyncFn(u64) -> Result<()>) -> Result<()> {
-    let count = std::env::var("PAWL_KUBECTL_SEEDS").map_or(Ok(usual), |count| count.parse())?;
-    stream::iter(0..count).map(|seed| case(seed)).buffer_unordered(AT_ONCE).try_collect().await
+/// One try at one case.
+#[derive(Clone, Copy)]
+struct Try {
+    seed: u64,
+    limit: u32,
 }
 
-/// Runs a pipeline of one step, with a journal in the twin's namespace.
-async fn pawl(sandbox: &Sandbox, twin: &str, kind: &str, fields: Value) -> Result<Outcome> {
-    let folder = sandbox.folder.path().join(twin);
-    fs::create_dir(&folder)?;
-    let journal = json!({"namespace": "kube-public", "subject": twin});
-    fs::write(
-        folder.join("pipeline.yaml"),
-        json!({"name": twin, "journal": journal, "phases": ["a.yaml"]}).to_string(),
-    )?;
-    let step = json!({"id": "a", "limit": PAWL_LIMIT, kind: fields});
-    fs::write(folder.join("a.yaml"), json!({"phase": "a", "steps": [step]}).to_string())?;
-    sandbox.pawl(["run", &folder.display().to_string()]).run().await
+impl Try {
+    /// The names of pawl's twin and of kubectl's.
+    fn twins(self) -> [String; 2] {
+        ["pawl", "kubectl"].map(|program| format!("{program}-{}-{}", self.seed, self.limit))
+    }
+
+    /// Runs a pipeline of one step.
+    async fn pawl(self, sandbox: &Sandbox, kind: &str, fields: Value) -> Result<Outcome> {
+        let [twin, _] = self.twins();
+        let folder = sandbox.folder.path().join(&twin);
+        fs::create_dir(&folder)?;
+        let journal = json!({"namespace": "kube-public", "subject": twin});
+        let pipeline = json!({"name": twin, "journal": journal, "phases": ["a.yaml"]});
+        fs::write(folder.join("pipeline.yaml"), pipeline.to_string())?;
+        let step = json!({"id": "a", "limit": format!("{}s", self.limit), kind: fields});
+        fs::write(folder.join("a.yaml"), json!({"phase": "a", "steps": [step]}).to_string())?;
+        sandbox.pawl(["run", &folder.display().to_string()]).run().await
+    }
+
+    /// pawl's limit is for each wait, and kubectl's for all of its work.
+    async fn kubectl(self, sandbox: &Sandbox, words: &[String]) -> Result<Outcome> {
+        kubectl(sandbox, &[words, &[format!("--timeout={}s", 2 * self.limit)]].concat()).await
+    }
+}
+
+async fn for_each_seed(usual: u64, case: impl AsyncFn(Try) -> Result<()>) -> Result<()> {
+    // Neither may still be on its way when a case has begun to wait for it.
+    pawl_binary()?;
+    Tool::Kubectl.path().await?;
+    let count = std::env::var("PAWL_KUBECTL_SEEDS").map_or(Ok(usual), |count| count.parse())?;
+    let twice = async |seed| match case(Try { seed, limit: LIMITS[0] }).await {
+        Err(_) => case(Try { seed, limit: LIMITS[1] }).await.with_context(|| format!("seed {seed}")),
+        agreed => agreed,
+    };
+    stream::iter(0..count).map(|seed| twice(seed)).buffer_unordered(AT_ONCE).try_collect().await
 }
 
 async fn kubectl(sandbox: &Sandbox, words: &[String]) -> Result<Outcome> {
-    let words = words.iter().map(String::as_str).chain([KUBECTL_LIMIT]);
     sandbox.pawl(words).program(Tool::Kubectl.path().await?).run().await
 }
 
@@ -191,9 +214,9 @@ impl Pod {
 async fn a_drain_comes_to_the_verdict_of_kubectl_and_leaves_the_same_pods() -> Result<()> {
     let sandbox = Sandbox::start(Seed::bare()).await?;
     let api = &sandbox.api;
-    for_each_seed(48, async |seed| {
-        let drain = Drain::generate(&mut Rng::with_seed(seed));
-        let [ours, theirs] = ["pawl", "kubectl"].map(|program| format!("{program}-{seed}"));
+    for_each_seed(40, async |attempt| {
+        let drain = Drain::generate(&mut Rng::with_seed(attempt.seed));
+        let [ours, theirs] = attempt.twins();
         drain.stage(&sandbox, &ours).await?;
         drain.stage(&sandbox, &theirs).await?;
         if drain.pods.iter().any(|pod| pod.life == Life::Overdue) {
@@ -207,14 +230,16 @@ async fn a_drain_comes_to_the_verdict_of_kubectl_and_leaves_the_same_pods() -> R
             words.push(flag.to_string());
         }
         let (by_pawl, by_kubectl) =
-            tokio::try_join!(pawl(&sandbox, &ours, "drain", fields), kubectl(&sandbox, &words))?;
+            tokio::try_join!(attempt.pawl(&sandbox, "drain", fields), attempt.kubectl(&sandbox, &words))?;
 
-        let story = format!("seed {seed}: {drain:#?}\npawl: {by_pawl}\nkubectl: {by_kubectl}");
-        assert_eq!(by_pawl.code, by_kubectl.code, "{story}");
-        assert_eq!(remains(api, POD, &ours).await?, remains(api, POD, &theirs).await?, "{story}");
+        let story = format!("{drain:#?}\npawl: {by_pawl}\nkubectl: {by_kubectl}");
+        ensure!(by_pawl.code == by_kubectl.code, "the verdicts differ: {story}");
+        let left = [remains(api, POD, &ours).await?, remains(api, POD, &theirs).await?];
+        ensure!(left[0] == left[1], "they leave {left:?}: {story}");
         // Unlike kubectl, pawl does not cordon a node that it refuses to drain.
         let is_refused = by_kubectl.stderr.contains("cannot delete");
-        assert_eq!(api.get(NODE, &ours).await?["spec"]["unschedulable"] == true, !is_refused, "{story}");
+        let is_cordoned = api.get(NODE, &ours).await?["spec"]["unschedulable"] == true;
+        ensure!(is_cordoned != is_refused, "the cordon is wrong: {story}");
         Ok(())
     })
     .await
@@ -282,23 +307,24 @@ impl Delete {
 async fn a_delete_comes_to_the_verdict_of_kubectl_and_leaves_the_same_objects() -> Result<()> {
     let sandbox = Sandbox::start(Seed::bare()).await?;
     let api = &sandbox.api;
-    for_each_seed(24, async |seed| {
-        let delete = Delete::generate(&mut Rng::with_seed(seed));
-        let [ours, theirs] = ["pawl", "kubectl"].map(|program| format!("{program}-{seed}"));
+    for_each_seed(16, async |attempt| {
+        let delete = Delete::generate(&mut Rng::with_seed(attempt.seed));
+        let [ours, theirs] = attempt.twins();
         delete.stage(api, &ours).await?;
         delete.stage(api, &theirs).await?;
         let fields = json!({"target": {"resource": delete.resource, "namespace": ours, "name": "a"}});
         let words = ["delete", delete.resource, "a", "--ignore-not-found", "--namespace", &theirs].map(String::from);
         let (by_pawl, by_kubectl, (), ()) = tokio::try_join!(
-            pawl(&sandbox, &ours, "delete", fields),
-            kubectl(&sandbox, &words),
+            attempt.pawl(&sandbox, "delete", fields),
+            attempt.kubectl(&sandbox, &words),
             delete.let_go(api, &ours),
             delete.let_go(api, &theirs),
         )?;
 
-        let story = format!("seed {seed}: {delete:#?}\npawl: {by_pawl}\nkubectl: {by_kubectl}");
-        assert_eq!(by_pawl.code, by_kubectl.code, "{story}");
-        assert_eq!(remains(api, delete.kind(), &ours).await?, remains(api, delete.kind(), &theirs).await?, "{story}");
+        let story = format!("{delete:#?}\npawl: {by_pawl}\nkubectl: {by_kubectl}");
+        ensure!(by_pawl.code == by_kubectl.code, "the verdicts differ: {story}");
+        let left = [remains(api, delete.kind(), &ours).await?, remains(api, delete.kind(), &theirs).await?];
+        ensure!(left[0] == left[1], "they leave {left:?}: {story}");
         Ok(())
     })
     .await

@@ -102,7 +102,8 @@ impl<'a> Ledger<'a> {
 
     /// Tells the caller and the history which objects a step is about to fail for.
     pub(crate) fn offer(&self, step: String, objects: &[String]) {
-        let objects: Vec<String> = IndexSet::<_>::from_iter(objects).into_iter().take(Diagnosis::MOST_ACCEPTABLE).cloned().collect();
+        let objects: Vec<String> =
+            IndexSet::<_>::from_iter(objects).into_iter().take(Diagnosis::MOST_ACCEPTABLE).cloned().collect();
         if !objects.is_empty() {
             self.note(Happening::AtFault { step: step.clone(), objects: objects.clone() });
             self.reporter.emit(Event::AtFault { step, objects });

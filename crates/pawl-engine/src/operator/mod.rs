@@ -140,7 +140,8 @@ impl<'a> Operator<'a> {
         self.view.forget();
         let mut runs = self.runs().await?;
         runs.retain(|(_, run)| !run.state.has_ended());
-        let is_worked_on = |(_, run): &(_, RunStatus)| run.holder.is_some() && !pulse::is_overdue(run.renewed, Timestamp::now());
+        let is_worked_on =
+            |(_, run): &(_, RunStatus)| run.holder.is_some() && !pulse::is_overdue(run.renewed, Timestamp::now());
         if runs.iter().filter(|run| is_worked_on(run)).count() == 1 {
             runs.retain(is_worked_on);
         }

@@ -15,8 +15,8 @@ use pawl_phases::model::{Wait, duration_text};
 use serde_json::Value;
 use tokio::time::Instant;
 
-pub(crate) use self::acceptance::{is_accepted, warn_of_idle_acceptances};
 use self::acceptance::offer;
+pub(crate) use self::acceptance::{is_accepted, warn_of_idle_acceptances};
 use self::causes::EXPLAIN_AFTER;
 pub(crate) use self::causes::{Causes, keep_explaining, other_managers};
 pub(crate) use self::clauses::failing_clause;

@@ -139,7 +139,8 @@ impl Survey<'_> {
         for word in arguments.iter().cloned().chain(variables) {
             let word = word.as_str().unwrap_or_default();
             let value = word.split_once('=').filter(|_| word.starts_with('-')).map_or(word, |(_, value)| value);
-            if let Some(path) = within(value).filter(|path| path.exists() && !value.trim_matches(['.', '/']).is_empty()) {
+            if let Some(path) = within(value).filter(|path| path.exists() && !value.trim_matches(['.', '/']).is_empty())
+            {
                 self.add_file(path);
             }
         }

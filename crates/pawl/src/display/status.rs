@@ -14,7 +14,9 @@ pub(crate) fn lines(run: &RunStatus, all: bool) -> Vec<Line> {
     let holder = match (&run.holder, &run.lost_holder) {
         (Some(name), _) => format!("{name}, last seen {}", time(run.renewed)),
         _ if run.state.has_ended() => "none".into(),
-        (None, Some(name)) => format!("none: no process is at work; {name} has been silent since {}", time(run.renewed)),
+        (None, Some(name)) => {
+            format!("none: no process is at work; {name} has been silent since {}", time(run.renewed))
+        }
         (None, None) => "none: no process is at work".into(),
     };
     let heading = [

@@ -122,7 +122,8 @@ fn carried(folder: &tempfile::TempDir, options: &[&str]) -> (i32, Vec<String>, S
     let (code, manifests, log) = pawl(&[&["job", folder.path().to_str().unwrap(), "--image=a"], options].concat());
     let job = pawl_phases::yaml::documents(&manifests).unwrap().pop().unwrap_or_default();
     let items = job["spec"]["template"]["spec"]["volumes"][1]["configMap"]["items"].as_array().into_iter().flatten();
-    let path = |item: &Value| format!("{}{}", item["path"].as_str().unwrap(), if item["mode"] == 0o755 { "*" } else { "" });
+    let path =
+        |item: &Value| format!("{}{}", item["path"].as_str().unwrap(), if item["mode"] == 0o755 { "*" } else { "" });
     (code, items.skip(2).map(path).collect(), manifests + &log)
 }
 
@@ -198,7 +199,8 @@ fn no_password_reaches_a_job_from_an_input_or_a_phase_file() {
 
 #[test]
 fn a_namespace_that_only_the_run_will_know_is_asked_for_and_never_becomes_all_of_them() {
-    let read = "read: {a: {resource: configmaps, namespace: a, name: a}, b: {resource: secrets, namespace: '${ $a.data.b }'}}";
+    let read =
+        "read: {a: {resource: configmaps, namespace: a, name: a}, b: {resource: secrets, namespace: '${ $a.data.b }'}}";
     let (_, _, said) = carried(&folder(read, "phase: one"), &[]);
     assert!(said.contains("source b lacks get, list, watch on secrets") && !said.contains("ClusterRole"), "{said}");
     let declared = format!("{read}\npermissions: [{{namespace: b, resources: [secrets], verbs: ['*']}}]");

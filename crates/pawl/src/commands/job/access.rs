@@ -9,7 +9,10 @@ use super::names::{Names, object};
 
 const RBAC: &str = "rbac.authorization.k8s.io/v1";
 
-pub(super) fn manifests<'p>(permissions: impl Iterator<Item = &'p Permission>, Names { namespace: home, account }: &Names) -> Vec<Value> {
+pub(super) fn manifests<'p>(
+    permissions: impl Iterator<Item = &'p Permission>,
+    Names { namespace: home, account }: &Names,
+) -> Vec<Value> {
     let journal = vec![
         json!({"apiGroups": [""], "resources": ["configmaps", "secrets"], "verbs": ["get", "list", "watch", "create", "update", "patch", "delete"]}),
         json!({"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}),

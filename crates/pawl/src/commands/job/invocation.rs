@@ -40,7 +40,8 @@ impl Invocation {
         run.selection.validate(pipeline)?;
         let is_passed_on = |flag: &&Flag| !inputs::FLAGS.iter().chain(&LOCAL_FLAGS).any(|name| flag.name == *name);
         invocation.flags.extend(run.flags.iter().chain(&context.options.flags).filter(is_passed_on).cloned());
-        if let Some(flag) = invocation.flags.iter().find(|flag| flag.value.as_deref().is_some_and(may_hold_credentials)) {
+        if let Some(flag) = invocation.flags.iter().find(|flag| flag.value.as_deref().is_some_and(may_hold_credentials))
+        {
             bail!("--{} has an address that may hold credentials, which would show in the Job", flag.name);
         }
         if run.selection.new {

@@ -51,7 +51,8 @@ mod tests {
         ] {
             assert!(may_hold_credentials(value), "{value}");
         }
-        for value in ["https://a.test/@scope/x", "oci://a.test:5000/x@sha256:00", "x:1@sha256:00", "me@a.test", "why?"] {
+        for value in ["https://a.test/@scope/x", "oci://a.test:5000/x@sha256:00", "x:1@sha256:00", "me@a.test", "why?"]
+        {
             assert!(!may_hold_credentials(value), "{value}");
         }
     }

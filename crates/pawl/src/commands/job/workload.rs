@@ -118,7 +118,7 @@ impl Disk {
     fn new() -> Self {
         Self {
             texts: Map::new(),
-binaries: Map::new(),
+            binaries: Map::new(),
             volumes: vec![json!({"name": "tmp", "emptyDir": {}})],
             mounts: vec![json!({"name": "tmp", "mountPath": "/tmp"})],
         }
