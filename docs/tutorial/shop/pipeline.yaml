@@ -3,7 +3,7 @@ about: Backs up, migrates the database, upgrades the chart, and patches each nod
 
 inputs:
   version: {about: The tag of the shop's image., required: true}
-  chart: {about: The chart's folder., default: ./chart}
+  chart: {about: The chart's folder., default: ../chart}
 
 read:
   nodes: {resource: nodes}

@@ -79,9 +79,9 @@ async fn killed_at_every_point_it_cordons_one_node_at_a_time_and_runs_each_job_o
         _ => request.is_cluster_write() && !request.by_helm,
     };
     let kills = sandbox.proxy.inject(Fault::KillAfter.on(is_a_new_point).always());
-    let [folder, chart] = [format!("{FOLDER}/shop"), format!("chart={FOLDER}/chart")];
+    let folder = format!("{FOLDER}/shop");
     loop {
-        let outcome = sandbox.pawl(["run", &folder, "--set", "version=1.1.0", "--set", &chart, PATIENT]).run().await?;
+        let outcome = sandbox.pawl(["run", &folder, "--set", "version=1.1.0", PATIENT]).run().await?;
         let cordoned = api.list(NODE).await?.iter().filter(|node| node["spec"]["unschedulable"] == true).count();
         let serving = |pod: &&serde_json::Value| pod.is("Ready") && pod["metadata"]["deletionTimestamp"].is_null();
         assert!(cordoned <= usize::from(outcome.code != 0), "{cordoned} nodes are cordoned: {outcome}");

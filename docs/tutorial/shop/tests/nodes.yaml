@@ -1,7 +1,7 @@
 given:
   inputs: {version: 1.1.0}
   charts:
-    ./chart: {name: shop, version: 0.1.0}
+    ../chart: {name: shop, version: 0.1.0}
   objects:
     - apiVersion: v1
       kind: Node

@@ -17,7 +17,8 @@ fn user_in(address: &str) -> Option<&str> {
 
 /// Whether a value holds an address with a user, who may be a token, or with a query, which may be a signature.
 pub(super) fn may_hold_credentials(value: &str) -> bool {
-    let has_no_scheme_but_a_password = |word: &str| user_in(word).is_some_and(|user| user.contains(':'));
+    let has_no_scheme_but_a_password =
+        |word: &str| !word.contains("://") && user_in(word).is_some_and(|user| user.contains(':'));
     addresses(value).any(|address| user_in(address).is_some() || address.contains('?'))
         || value.split_whitespace().any(has_no_scheme_but_a_password)
 }
