@@ -6,7 +6,7 @@ use pawl_sandbox::{Nodes, Object, Signal, eventually};
 use serde_json::json;
 
 use crate::harness::exits;
-use crate::harness::trial::{GATE, Trial, assert_says, laptop};
+use crate::harness::trial::{COUNT, GATE, Trial, assert_says, laptop};
 
 fn drain(node: &str, options: &str) -> String {
     format!("{{id: drain-{node}, drain: {{node: {node}, {options}}}, onAbort: restore}}")
@@ -92,5 +92,25 @@ async fn a_node_that_is_uncordoned_during_its_drain_is_cordoned_again_and_loses_
 
     exits(0, laptop(&trial, &["abort"])).await?;
     assert!(!is_cordoned(&trial, "a").await?);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_resume_changes_nothing_while_a_drained_node_is_uncordoned_unless_the_run_did_that() -> Result<()> {
+    let uncordon = "{id: uncordon, edit: {target: {resource: nodes, name: b}, jq: del(.spec.unschedulable)}}";
+    let trial = Trial::start(&[&drain("b", ""), uncordon, &drain("a", ""), GATE, COUNT]).await?;
+    for node in ["a", "b"] {
+        trial.api.create(NODE, node, json!({})).await?;
+    }
+    assert_says(&exits(1, trial.run(&["--max-wait=1s"])).await?.stderr, &["step gate"]);
+    trial.open_gate().await?;
+    trial.api.patch(NODE, "a", json!({"spec": {"unschedulable": null}})).await?;
+    let stopped = exits(1, trial.run(&[])).await?.stderr;
+    assert_says(&stopped, &["step drain-a: nodes a has been uncordoned since it was drained"]);
+    assert!(trial.count().await? == 0 && !stopped.contains("nodes b"), "{stopped}");
+
+    trial.api.patch(NODE, "a", json!({"spec": {"unschedulable": true}})).await?;
+    exits(0, trial.run(&[])).await?;
+    assert_eq!(trial.count().await?, 1);
     Ok(())
 }

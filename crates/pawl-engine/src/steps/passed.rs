@@ -9,18 +9,20 @@
 //! or a Secret is only data, and bears only on a check that reads it. The shipped pre-checks are known to fail in
 //! mid-upgrade, and are spared the warning; their pipelines name the ones that must still hold under `recheck`.
 //!
+//! A drain that has ended counts as a check that its node is cordoned, until the run itself changes that node.
+//!
 //! Nothing of this goes into the steps' records, so a kill in the middle leaves the checks as passed, and stale.
 
 use std::cell::RefCell;
 
-use pawl_phases::model::{Action, Check, Step};
+use pawl_phases::model::{Action, Check, Drain, Step};
 use serde_json::Value;
 
 use super::context::StepContext;
 use super::visit::Visit;
-use super::{capture, check, items, outcome};
+use super::{capture, check, drain, items, outcome};
 use crate::cluster::{Address, Selection};
-use crate::journal::{Journal, StepPath, StepState};
+use crate::journal::{Journal, StepPath, StepState, Written};
 use crate::stop::{Reason, Result};
 use crate::view::View;
 
@@ -35,7 +37,7 @@ pub(super) struct PassedChecks<'a> {
 
 pub(super) fn holds_a_check(step: &Step) -> bool {
     match step.action() {
-        Action::Check(_) => true,
+        Action::Check(_) | Action::Drain(_) => true,
         Action::Group(steps) => steps.iter().any(holds_a_check),
         _ => false,
     }
@@ -171,6 +173,7 @@ impl<'a> Judge<'_, 'a, '_> {
         }
         match visit.step.action() {
             Action::Check(check) => self.check(context, check, passed_at).await,
+            Action::Drain(drain) => self.drain(context, drain, passed_at).await,
             // What a group has captured is gone, and what it found before its own changes cannot be found again.
             Action::Group(steps) if only_looks || steps.iter().all(|step| step.action().variables().is_empty()) => {
                 let judged = self.group(visit, steps, context, inherited).await;
@@ -204,6 +207,22 @@ impl<'a> Judge<'_, 'a, '_> {
             }
         }
         Ok(())
+    }
+
+    async fn drain(&self, context: &mut StepContext<'a, '_>, drain: &'a Drain, passed_at: u64) -> Result<()> {
+        let node = drain::node_of(&mut context.scope, drain).await?;
+        let digest = node.digest();
+        let is_later_change = |written: &Written| written.object == digest && written.number > passed_at;
+        let has_changed_it = context.scope.ledger().read().writes.iter().any(|(_, written)| is_later_change(written));
+        if has_changed_it || !drain::is_uncordoned(&context.scope, &node).await? {
+            return Ok(());
+        }
+        let trouble = format!("{node} has been uncordoned since it was drained");
+        if self.changes.may_explain(context.scope.view, passed_at) {
+            context.scope.warn(format!("{trouble}, which may be the run's own doing"));
+            return Ok(());
+        }
+        Err(Reason::Failed.because(format!("{trouble}; drain it again, or skip this step if it may have pods")))
     }
 
     /// A check that still passes has nothing to say.

@@ -7,6 +7,7 @@ use pawl_phases::model::IfAbsent;
 use serde_json::{Value, json};
 
 use crate::cluster::{Address, laid_over};
+use crate::sources::Scope;
 use crate::steps::context::StepContext;
 use crate::steps::edit::editing;
 use crate::stop::{Reason, Result};
@@ -14,6 +15,12 @@ use crate::view::Shape;
 
 /// Whoever uncordons a node more often than this during one attempt means it.
 const MOST_RENEWALS: usize = 3;
+
+/// A node that has gone takes no pods either.
+pub(crate) async fn is_uncordoned(scope: &Scope<'_, '_>, node: &Address) -> Result<bool> {
+    let live = scope.connection().overlay.seen(node, scope.retry.get(node).await?.as_ref());
+    Ok(live.is_some_and(|live| live["spec"]["unschedulable"] != true))
+}
 
 pub(super) struct Cordon<'n> {
     node: &'n Address,
@@ -57,8 +64,7 @@ impl<'n> Cordon<'n> {
         let node = self.node;
         // The watch only ends a pause early, so the step needs no right to it.
         scope.view.glance(&node.selection(), Shape::Whole).await;
-        let live = scope.connection().overlay.seen(node, scope.retry.get(node).await?.as_ref());
-        if live.is_none_or(|live| live["spec"]["unschedulable"] == true) {
+        if !is_uncordoned(scope, node).await? {
             return Ok(false);
         }
         if self.renewals == MOST_RENEWALS {

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use self::cordon::Cordon;
+pub(super) use self::cordon::is_uncordoned;
 use self::pods::{Owner, Rules, Treatment};
 use super::context::StepContext;
 use super::delete::finalizers_of;
@@ -40,7 +41,7 @@ struct PutOff {
 
 pub(super) async fn drain<'a>(context: &mut StepContext<'a, '_>, drain: &'a Drain) -> Result<()> {
     let scope = &mut context.scope;
-    let node = Address::new("nodes", None, &scope.text(&drain.node).await?);
+    let node = node_of(scope, drain).await?;
     let (labels, fields) =
         (scope.maybe_text(drain.pod_selector.as_ref()).await?, format!("spec.nodeName={}", node.name));
     let selection = Selection { labels, fields: Some(fields), ..Selection::all("pods", None) };
@@ -96,6 +97,10 @@ pub(super) async fn drain<'a>(context: &mut StepContext<'a, '_>, drain: &'a Drai
             return settle_those_gone(context, &left, options).await;
         }
     }
+}
+
+pub(super) async fn node_of<'a>(scope: &mut Scope<'a, '_>, drain: &'a Drain) -> Result<Address> {
+    Ok(Address::new("nodes", None, &scope.text(&drain.node).await?))
 }
 
 fn uid_of(pod: &Value) -> &str {
