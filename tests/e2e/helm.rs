@@ -1,5 +1,11 @@
 //! Helm steps under a bad API server, and beside other people's revisions. Kills inside Helm are in `crashes`.
 
+mod charts;
+mod generated;
+mod hooks;
+mod losses;
+mod plans;
+
 use std::collections::HashSet;
 use std::fs;
 

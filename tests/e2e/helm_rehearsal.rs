@@ -41,9 +41,10 @@ fn pawl<'a>(trial: &'a Trial, tool: Tool, options: &[&str]) -> PodSpec<'a> {
 }
 
 #[tokio::test]
-async fn a_plan_shows_and_counts_each_object_and_a_step_can_refuse_to_lose_data() -> Result<()> {
+async fn a_plan_shows_and_counts_each_object_and_a_step_refuses_to_lose_data_unless_it_says_otherwise() -> Result<()> {
     let tool = Tool::Helm3;
     let trial = about_to_upgrade(tool, &[SETTINGS, VOLUME], &[&SETTINGS.replace("mode: a", "mode: b"), LOGIN]).await?;
+    trial.rewrite(&[&HELM.replace("values:", "ifDataLost: warn, values:")])?;
     let plan = exits(0, pawl(&trial, tool, &["--dry-run"])).await?.stdout;
     assert_says(
         &plan,
@@ -51,10 +52,10 @@ async fn a_plan_shows_and_counts_each_object_and_a_step_can_refuse_to_lose_data(
     );
     assert!(!plan.contains("canary"), "{plan}");
 
-    trial.rewrite(&[&HELM.replace("values:", "ifDataLost: refuse, values:")])?;
+    trial.rewrite(&[HELM])?;
     exits(1, pawl(&trial, tool, &["--dry-run"])).await?;
     let refusal = exits(1, pawl(&trial, tool, &[])).await?.stderr;
-    assert_says(&refusal, &["the new chart drops persistentvolumes archive", "helm.sh/resource-policy=keep"]);
+    assert_says(&refusal, &["Helm deletes persistentvolumes archive", "helm.sh/resource-policy=keep"]);
     assert_eq!(trial.helm_statuses().await?, ["deployed"]);
     Ok(())
 }
@@ -128,7 +129,7 @@ async fn after_a_failure_that_helm_has_recorded_the_next_run_takes_the_values_th
     let outage = trial.proxy.inject(Fault::webhook_down("vault.example.org", "vault").on(is_helms).always());
     exits(1, pawl(&trial, Tool::Helm3, &["--max-wait=1s"]).env("TOKEN", "mistyped")).await?;
     outage.lift();
-    exits(0, pawl(&trial, Tool::Helm3, &[]).env("TOKEN", "corrected")).await?;
+    exits(0, pawl(&trial, Tool::Helm3, &["--change-input=token"]).env("TOKEN", "corrected")).await?;
     let history = trial.api.helm_history(RELEASE).await?;
     assert_eq!((history[1].status(), history[history.len() - 1].values()), ("failed", &json!({"token": "corrected"})));
     Ok(())

@@ -58,6 +58,7 @@ pub(crate) enum Request {
     Apply {
         body: Value,
         manager: &'static str,
+        force: bool,
     },
     Delete {
         preconditions: Value,
@@ -216,7 +217,8 @@ impl Cluster {
         };
         let manager = if let Request::Apply { manager, .. } = request { manager } else { FIELD_MANAGER };
         let dry_run = if dry_run { "&dryRun=All" } else { "" };
-        let path = format!("{path}?fieldManager={manager}&fieldValidation=Strict{dry_run}");
+        let force = if matches!(request, Request::Apply { force: true, .. }) { "&force=true" } else { "" };
+        let path = format!("{path}?fieldManager={manager}&fieldValidation=Strict{dry_run}{force}");
         self.call(method, &path, Some((content_type, body))).await.inspect_err(|error| self.note(error))
     }
 

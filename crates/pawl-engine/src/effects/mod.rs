@@ -19,7 +19,7 @@ mod protocol;
 mod undo;
 
 pub(crate) use self::driver::{Driver, Operation, Plan};
-pub(crate) use self::helm::{HelmRollback, HelmUpgrade};
+pub(crate) use self::helm::{HelmRollback, HelmUpgrade, Side};
 pub(crate) use self::host::{FileCopy, FileEdit, FileRemoval, OsSwap};
 pub(crate) use self::object::ObjectWrite;
 pub(crate) use self::object::{Eviction, EvictionOptions, JobRun};

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::helm::{self, Attempt, Outcome};
+use super::helm::{Attempt, Outcome, Side};
 use super::object::{ObjectIntent, undo_in};
 use super::{Driver, ObjectWrite, Operation};
 use crate::cluster::Address;
@@ -123,7 +123,7 @@ async fn settle_write(driver: Driver<'_>, operation: &Operation<'_>, change: Obj
 async fn settle_helm(driver: Driver<'_>, operation: &Operation<'_>, pending: &Pending) -> Result<()> {
     let attempt: Attempt = driver.ledger().typed(&operation.key, &pending.intent)?;
     match attempt.outcome(&Release::read_afresh(&pending.target, &operation.retry).await?) {
-        Outcome::LeftPending(revision) => helm::unlock(driver, operation, revision).await,
+        Outcome::LeftPending(revision) => Side { driver, helm: operation }.unlock(revision).await,
         Outcome::Deployed => {
             let written = Written::new(pending.target.clone(), pending.object.clone(), Some(Verb::Change));
             driver.ledger().apply(Transition::Made { key: operation.key.clone(), written })

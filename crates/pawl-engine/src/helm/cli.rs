@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use pawl_phases::model::duration_text;
 use pawl_phases::yaml;
-use serde::Deserialize;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::release::objects_in;
+use super::contents::Record;
+use super::owners::CRDS;
 use crate::cluster::Address;
 use crate::connection::Connection;
 use crate::programs::{Command, Ending, Stream};
@@ -63,8 +63,47 @@ impl Complaint {
     pub(crate) fn may_pass(&self) -> bool {
         let text = self.0.to_lowercase();
         // A template's fault can be "unexpected EOF" too.
-        PASSING.iter().any(|sign| text.contains(sign)) && !text.contains("parse error")
+        PASSING.iter().any(|sign| text.contains(sign)) && !text.contains("parse error") && !self.is_about_a_hook()
     }
+
+    /// Whether the request that failed may have been carried out all the same.
+    pub(crate) fn may_have_landed(&self) -> bool {
+        let was_turned_away = ["connection refused", "failed calling webhook"].iter().any(|sign| self.0.contains(sign));
+        self.may_pass() && !was_turned_away
+    }
+
+    /// A hook has failed or has taken too long, or the object in its way has not gone. Helm 4 words the last two much as
+    /// it does an outage.
+    pub(crate) fn is_about_a_hook(&self) -> bool {
+        let has_failed = |words: &[&str]| matches!(words, ["job" | "pod", _, verb] if verb.starts_with("failed"));
+        let words: Vec<_> = self.0.split_whitespace().collect();
+        is_about_a_slow_hook(&self.0)
+            || ["status: Failed", "still exists"].iter().any(|sign| self.0.contains(sign))
+            || words.windows(3).any(has_failed)
+    }
+
+    /// Helm's dry run sees the real cluster, and not the kinds or the objects that a plan has pretended.
+    pub(crate) async fn may_be_mended_in(&self, Connection { cluster, overlay, .. }: &Connection) -> bool {
+        let Some((object, _)) = self.0.split_once(" exists and cannot be imported") else {
+            return self.0.contains("no matches for kind") && overlay.touches(CRDS);
+        };
+        let words: Vec<_> = object.split_whitespace().map(|word| word.trim_matches('"')).collect();
+        let [.., kind, name, "in", "namespace", namespace] = words[..] else { return false };
+        let Some(resource) = cluster.near_resource(kind).await else { return false };
+        let address = Address::new(&resource, Some(namespace).filter(|it| !it.is_empty()), name);
+        overlay.seen(&address, Some(&Value::Null)) != Some(Value::Null)
+    }
+
+    /// Helm 3 cannot roll back to an object that exists, if the newest revision does not have it.
+    pub(crate) fn missed_an_object(&self) -> bool {
+        self.0.contains("Error: no ") && self.0.contains(" with the name ")
+    }
+}
+
+/// Whether Helm says that it gave up waiting for a hook, which may therefore still be at work.
+pub(crate) fn is_about_a_slow_hook(text: &str) -> bool {
+    text.contains("timed out waiting for the condition")
+        || (text.contains("not ready") && text.contains("status: ") && !text.contains("status: Failed"))
 }
 
 /// What Helm printed, or its complaint. The outer error says that it could not be started.
@@ -95,19 +134,19 @@ pub(crate) struct Upgrade<'a> {
     pub(crate) values: &'a Value,
 }
 
-/// What an upgrade would deploy.
-pub(crate) struct Rendered {
-    pub(crate) objects: Vec<Value>,
-    /// Helm would use server-side apply, as Helm 4 does unless Helm 3 installed the release.
-    pub(crate) server_side: bool,
-    /// The objects of the hooks that this install or upgrade would run.
-    pub(crate) hooks: Vec<Hook>,
-}
+/// As Helm prints it, such as `v4.2.0+g1234567`.
+pub(crate) struct Version(pub(super) String);
 
-pub(crate) struct Hook {
-    pub(crate) object: Value,
-    /// It runs before the release's own objects are written, and may clear the way for them.
-    pub(crate) is_early: bool,
+impl Version {
+    pub(crate) fn is_3(&self) -> bool {
+        self.0.starts_with("v3.")
+    }
+
+    /// These take an object under another API version for another object. They write the new one and delete the old
+    /// one, which is the same.
+    pub(super) fn deletes_across_api_versions(&self) -> bool {
+        self.0.starts_with("v4.0.") || self.0.starts_with("v4.1.0")
+    }
 }
 
 /// One Helm program.
@@ -129,52 +168,46 @@ impl HelmCli<'_> {
     }
 
     /// Renders an upgrade against the cluster, and stores nothing.
-    pub(crate) async fn render(&self, upgrade: &Upgrade<'_>) -> Answer<Rendered> {
-        #[derive(Default, Deserialize)]
-        #[serde(default)]
-        struct Printed {
-            manifest: String,
-            apply_method: String,
-            hooks: Option<Vec<Value>>,
-            /// The revision, which is 1 for an install.
-            version: u64,
-        }
+    pub(crate) async fn render(&self, upgrade: &Upgrade<'_>) -> Answer<Record> {
         let printed = self.run_upgrade(upgrade, vec!["--dry-run=server".into(), "--output=json".into()]).await?;
         Ok(printed.and_then(|text| {
             // Helm prints a line of its own first when it pulls a chart from a registry.
-            let release = text.lines().find_map(|line| serde_json::from_str::<Printed>(line).ok());
-            let release = release.ok_or_else(|| Complaint("its dry run printed no release".into()))?;
-            let action = if release.version > 1 { "upgrade" } else { "install" };
-            let mut hooks = Vec::new();
-            for hook in release.hooks.iter().flatten() {
-                let runs = |when| {
-                    hook["events"].as_array().is_some_and(|all| all.contains(&format!("{when}-{action}").into()))
-                };
-                let objects =
-                    objects_in(hook["manifest"].as_str().filter(|_| runs("pre") || runs("post")).unwrap_or_default());
-                hooks.extend(objects.into_iter().map(|object| Hook { object, is_early: runs("pre") }));
-            }
-            Ok(Rendered { objects: objects_in(&release.manifest), server_side: release.apply_method == "ssa", hooks })
+            let record =
+                text.lines().filter(|line| line.starts_with('{')).find_map(|line| serde_json::from_str(line).ok());
+            record.ok_or_else(|| Complaint("its dry run printed no release".into()))
         }))
     }
 
-    /// With `keep_history`, Helm prunes no revision, so that failed attempts cannot push the good ones out.
-    pub(crate) async fn upgrade(&self, upgrade: &Upgrade<'_>, keep_history: bool) -> Answer<()> {
-        let history = keep_history.then(|| "--history-max=0".into());
-        // What it prints is dropped: a chart's notes may show what is derived from its values.
-        Ok(self.run_upgrade(upgrade, history.into_iter().chain(self.timeout()).collect()).await?.map(drop))
+    /// The text of the chart's `crds` folder, which only an install applies.
+    pub(crate) async fn show_definitions(&self, chart: &Chart) -> Answer<String> {
+        let version = format!("--version={}", chart.version());
+        self.run(vec!["show".into(), "crds".into(), version, "--".into(), chart.reference.clone()], None).await
     }
 
-    pub(crate) async fn rollback(&self, release: &Address, revision: u64) -> Answer<()> {
+    pub(crate) async fn version(&self) -> io::Result<Version> {
+        let shown = self.run(vec!["version".into(), "--short".into()], None).await?;
+        shown.map(|text| Version(text.trim().into())).map_err(|complaint| io::Error::other(complaint.0))
+    }
+
+    /// With `keep_history`, Helm prunes no revision, so that failed attempts cannot push the good ones out.
+    pub(crate) async fn upgrade(&self, upgrade: &Upgrade<'_>, keep_history: bool, with_hooks: bool) -> Answer<()> {
+        let mut options = self.hook_options(with_hooks);
+        options.extend(keep_history.then(|| "--history-max=0".into()));
+        // What it prints is dropped: a chart's notes may show what is derived from its values.
+        Ok(self.run_upgrade(upgrade, options).await?.map(drop))
+    }
+
+    pub(crate) async fn rollback(&self, release: &Address, revision: u64, with_hooks: bool) -> Answer<()> {
         let mut arguments = vec!["rollback".into(), namespace_option(release)];
-        arguments.extend(self.timeout());
+        arguments.extend(self.hook_options(with_hooks));
         arguments.extend(["--".into(), release.name.clone(), revision.to_string()]);
         Ok(self.run(arguments, None).await?.map(drop))
     }
 
     /// Helm's own limit for each hook is five minutes.
-    fn timeout(&self) -> Option<String> {
-        self.limit.map(|limit| format!("--timeout={}ms", limit.as_millis()))
+    fn hook_options(&self, with_hooks: bool) -> Vec<String> {
+        let timeout = self.limit.map(|limit| format!("--timeout={}ms", limit.as_millis()));
+        timeout.into_iter().chain((!with_hooks).then(|| "--no-hooks".into())).collect()
     }
 
     /// There is no `--wait`: pawl's own waits say why they are waiting. Values come through standard input.
@@ -195,7 +228,9 @@ impl HelmCli<'_> {
         let input = input.map(Value::to_string).unwrap_or_default().into_bytes();
         let command = Command { program: self.binary.clone(), arguments, env, input, directory: None };
 
-        let (limit, mut output, mut errors) = (self.limit.unwrap_or(DEFAULT_LIMIT), Vec::new(), Vec::new());
+        let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+        let mut output = Vec::new();
+        let mut errors = Vec::new();
         let collect = |stream, bytes: &[u8]| {
             let kept = if stream == Stream::Output { &mut output } else { &mut errors };
             kept.extend_from_slice(&bytes[..bytes.len().min(LONGEST_OUTPUT - kept.len())]);
@@ -210,4 +245,22 @@ impl HelmCli<'_> {
 
 fn namespace_option(release: &Address) -> String {
     format!("--namespace={}", release.namespace.as_deref().unwrap_or_default())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hook_that_is_slow_or_has_failed_is_no_outage_but_one_that_could_not_be_created_may_be() {
+        let may_pass = |text: &str| Complaint(format!("pre-upgrade hooks failed: {text}")).may_pass();
+        assert!(!may_pass(
+            "resource Job/a/b not ready. status: InProgress, message: Job in progress\ncontext deadline exceeded"
+        ));
+        assert!(!may_pass(
+            "resource PersistentVolumeClaim/a/b still exists. status: Terminating\ncontext deadline exceeded"
+        ));
+        assert!(!may_pass("job migrate failed: connection refused"));
+        assert!(may_pass("warning: Hook pre-upgrade shop/templates/job.yaml failed: connection refused"));
+    }
 }

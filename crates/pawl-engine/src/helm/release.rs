@@ -11,6 +11,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::Action;
+use super::documents::objects_in;
 use crate::cluster::{Address, Selection, same};
 use crate::retry::RetryPolicy;
 use crate::secret::{Masker, split_public};
@@ -42,19 +44,13 @@ pub(crate) struct Revision {
 }
 
 /// An object without a namespace gets the release's, as it does from Helm if its kind has namespaces.
-fn names_in(manifest: &str, namespace: &str) -> Vec<Value> {
+fn names_in(manifest: &str, namespace: &str) -> std::result::Result<Vec<Value>, String> {
     let name = |object: &Value| {
         let metadata = &object["metadata"];
-        let namespace = metadata["namespace"].as_str().unwrap_or(namespace);
+        let namespace = metadata["namespace"].as_str().filter(|own| !own.is_empty()).unwrap_or(namespace);
         json!({"apiVersion": object["apiVersion"], "kind": object["kind"], "namespace": namespace, "name": metadata["name"]})
     };
-    objects_in(manifest).iter().map(name).collect()
-}
-
-/// The objects of a rendered manifest. It is taken apart first, since a whole one can pass the limits of one file.
-pub(super) fn objects_in(manifest: &str) -> Vec<Value> {
-    let documents = manifest.split("\n---").filter_map(|text| pawl_phases::yaml::documents(text).ok()).flatten();
-    documents.filter(|object| object["metadata"]["name"].is_string()).collect()
+    Ok(objects_in(manifest)?.iter().map(name).collect())
 }
 
 /// Helm stores the revision just before it starts a hook, and again if that fails.
@@ -68,7 +64,7 @@ fn unfinished_hook(hook: &Value) -> Option<Value> {
 }
 
 /// A release's Secret holds base64 of base64 of gzip of JSON.
-fn payload<T: DeserializeOwned>(secret: &Value) -> anyhow::Result<T> {
+pub(super) fn payload<T: DeserializeOwned>(secret: &Value) -> anyhow::Result<T> {
     let text = secret["data"]["release"].as_str().context("it holds no release")?;
     let packed = BASE64_STANDARD.decode(BASE64_STANDARD.decode(text)?)?;
     Ok(serde_json::from_reader(BufReader::new(GzDecoder::new(&packed[..])))?)
@@ -102,6 +98,12 @@ impl Revision {
         let masker = Masker::default();
         masker.learn(&config);
         let deployed_at = text(&info["last_deployed"]).parse::<jiff::Timestamp>().ok();
+        let objects = match names_in(&manifest, &text(&secret["metadata"]["namespace"])) {
+            Ok(objects) => objects,
+            // An old revision must not stand in the way for good. Helm steps read the ones that they need again.
+            Err(why) if info["status"] == "superseded" => vec![json!({"unreadable": why})],
+            Err(why) => anyhow::bail!("cannot read the manifest of revision {version}: {why}"),
+        };
         Ok(Self {
             release: name,
             namespace: text(&secret["metadata"]["namespace"]),
@@ -114,7 +116,7 @@ impl Revision {
             values: if config.is_null() { json!({}) } else { config },
             defaults: chart.values,
             hooks: hooks.iter().flatten().filter_map(unfinished_hook).collect(),
-            objects: names_in(&manifest, &text(&secret["metadata"]["namespace"])),
+            objects,
             labels: secret["metadata"]["labels"].clone(),
         })
     }
@@ -125,6 +127,10 @@ impl Revision {
 
     pub(crate) fn is_deployed(&self) -> bool {
         self.status == "deployed"
+    }
+
+    fn is_uninstalled(&self) -> bool {
+        self.status == "uninstalled"
     }
 
     /// Compares values as Helm stores them: null is absent, and numbers count by value.
@@ -138,16 +144,6 @@ impl Revision {
                 .collect()
         }
         same(&without_nulls(&self.values), &without_nulls(values))
-    }
-
-    /// The objects of its manifest, whole.
-    pub(crate) async fn manifest(&self, retry: &RetryPolicy<'_>) -> Result<Vec<Value>> {
-        #[derive(Deserialize)]
-        struct Stored {
-            manifest: String,
-        }
-        let stored = retry.get(&self.secret()).await?.and_then(|secret| payload::<Stored>(&secret).ok());
-        Ok(stored.map(|stored| objects_in(&stored.manifest)).unwrap_or_default())
     }
 
     pub(crate) fn secret(&self) -> Address {
@@ -224,9 +220,29 @@ impl Release {
         newest("deployed").or_else(|| newest("superseded"))
     }
 
+    pub(crate) fn numbered(&self, number: u64) -> Option<&Revision> {
+        self.0.iter().find(|revision| revision.revision == number)
+    }
+
+    /// The revision with which Helm compares an upgrade: the deployed one or, if none is, the newest. `None` if Helm
+    /// would install the release.
+    pub(crate) fn current(&self) -> Option<&Revision> {
+        let last = self.last().filter(|last| !last.is_uninstalled())?;
+        self.0.iter().rfind(|revision| revision.is_deployed()).or(Some(last))
+    }
+
+    /// Whether `helm upgrade --install` makes the revision with this number by an install or by an upgrade.
+    pub(crate) fn action_for(&self, number: u64) -> Action {
+        let previous = self.0.iter().rfind(|revision| revision.revision < number);
+        // An install leaves these words on the uninstalled revision that it follows.
+        let is_in_place = |it: &Revision| !it.is_uninstalled() && it.description != "superseded by new release";
+        if previous.is_some_and(is_in_place) { Action::Upgrade } else { Action::Install }
+    }
+
     /// The values on which an upgrade builds.
     pub(crate) fn base_values(&self) -> Value {
-        self.last_deployed().or(self.last()).map_or_else(|| json!({}), |base| base.values.clone())
+        let uninstalled = self.last().filter(|last| last.is_uninstalled());
+        uninstalled.or(self.last_deployed()).or(self.last()).map_or_else(|| json!({}), |base| base.values.clone())
     }
 
     pub(crate) fn next(&self) -> u64 {

@@ -9,11 +9,11 @@ use serde_json::Value;
 
 use super::{Scope, Vantage, paths_of};
 use crate::cluster::Address;
-use crate::helm::{Chart, Complaint, HelmCli, ObjectChange, Release, Upgrade, compare};
+use crate::helm::{Chart, Complaint, Forecast, HelmCli, ObjectChange, Release, Upgrade, compare, definitions_in};
 use crate::stop::{Reason, Result, Stop};
 
 /// What an upgrade would do to the release's objects, or why Helm cannot render it.
-pub(crate) type Rehearsal = std::result::Result<Vec<ObjectChange>, Complaint>;
+pub(crate) type Rehearsal = std::result::Result<Forecast, Complaint>;
 
 /// The bundle's Helm is built for the nodes, so a preview takes the one on `PATH`.
 pub(crate) async fn helm_cli<'a>(scope: &mut Scope<'a, '_>, binary: Option<&'a Template>) -> Result<HelmCli<'a>> {
@@ -22,7 +22,7 @@ pub(crate) async fn helm_cli<'a>(scope: &mut Scope<'a, '_>, binary: Option<&'a T
     Ok(HelmCli { connection: scope.connection(), binary: binary.unwrap_or_else(|| "helm".into()), limit: None })
 }
 
-fn cannot_start(scope: &Scope, cli: &HelmCli, error: &io::Error) -> Stop {
+pub(crate) fn cannot_start(scope: &Scope, cli: &HelmCli, error: &io::Error) -> Stop {
     match (scope.sources.vantage, error.kind()) {
         (Vantage::Preview, io::ErrorKind::NotFound) => Reason::Unknown.because("it needs `helm` on PATH"),
         _ => scope.bad(format!("cannot run {}: {error}", cli.binary)),
@@ -70,7 +70,7 @@ pub(crate) async fn new_values<'a>(scope: &mut Scope<'a, '_>, helm: &'a Helm, re
     Ok(new)
 }
 
-/// Renders an upgrade, compares it with what is deployed, and tries its writes on the server.
+/// Renders an upgrade, compares it with what is there, and tries its writes on the server.
 pub(crate) async fn rehearse(
     scope: &Scope<'_, '_>,
     cli: &HelmCli<'_>,
@@ -85,14 +85,23 @@ pub(crate) async fn rehearse(
         match cli.render(upgrade).await.map_err(|error| cannot_start(scope, cli, &error))? {
             Ok(rendered) => break rendered,
             Err(complaint) if complaint.may_pass() => retries.pause(&complaint.0, Duration::ZERO).await?,
+            Err(complaint) if complaint.may_be_mended_in(scope.connection()).await => {
+                return Err(Reason::Unknown.because("Helm can render the chart only after an earlier step"));
+            }
             Err(complaint) => return Ok(Err(complaint)),
         }
     };
-    let deployed = match release.last_deployed() {
-        Some(revision) => revision.manifest(&scope.retry).await?,
-        None => Vec::new(),
-    };
-    compare(upgrade.release, deployed, &rendered, &scope.retry).await.map(Ok)
+    let mut new = rendered.contents(release.action_for(release.next()), upgrade.release, &scope.retry).await?;
+    let mut old = Vec::new();
+    if let Some(current) = release.current() {
+        old = current.objects(&scope.retry).await?;
+    } else {
+        match cli.show_definitions(upgrade.chart).await.map_err(|error| cannot_start(scope, cli, &error))? {
+            Ok(text) => new.definitions = definitions_in(&text, upgrade.release, &scope.retry).await?,
+            Err(complaint) => return Ok(Err(complaint)),
+        }
+    }
+    compare(upgrade.release, &old, &new, cli, &scope.retry).await.map(Ok)
 }
 
 /// The source `rehearse`: why the upgrade would fail or be refused, if it would.
@@ -101,13 +110,13 @@ pub(super) async fn complaint<'a>(scope: &mut Scope<'a, '_>, helm: &'a Helm) -> 
     let (chart, cli) = (chart(scope, &helm.chart).await?, helm_cli(scope, helm.chart.binary.as_ref()).await?);
     let release = Release::read(scope.view, &address, &scope.retry).await?;
     let values = new_values(scope, helm, &release).await?;
-    let changes =
+    let forecast =
         match rehearse(scope, &cli, &Upgrade { release: &address, chart: &chart, values: &values }, &release).await? {
-            Ok(changes) => changes,
+            Ok(forecast) => forecast,
             Err(complaint) => return Ok(Some(complaint.0)),
         };
-    let refuses_loss = helm.if_data_lost == Some(IfDataLost::Refuse);
-    let losses = changes.iter().filter(|_| refuses_loss).filter_map(ObjectChange::data_loss);
-    let complaints: Vec<_> = changes.iter().filter_map(ObjectChange::complaint).chain(losses).collect();
+    let losses = forecast.losses.iter().filter(|_| helm.if_data_lost != Some(IfDataLost::Warn));
+    let losses = losses.map(|loss| format!("{loss}; `ifDataLost: warn` would allow that"));
+    let complaints: Vec<_> = forecast.changes.iter().filter_map(ObjectChange::complaint).chain(losses).collect();
     Ok((!complaints.is_empty()).then(|| scope.connection().masker().first_few(&complaints).join("; ")))
 }

@@ -21,7 +21,7 @@ use pawl_phases::Pipeline;
 use pawl_phases::jq::Data;
 use tempfile::TempDir;
 
-pub(crate) use self::charts::{Rehearsal, chart, helm_cli, new_values, rehearse, release_address};
+pub(crate) use self::charts::{Rehearsal, cannot_start, chart, helm_cli, new_values, rehearse, release_address};
 pub(crate) use self::expression::{Bound, line};
 pub(crate) use self::files::extract;
 pub(crate) use self::frame::{Declared, Frame};

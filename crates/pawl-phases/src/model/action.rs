@@ -156,7 +156,8 @@ pub struct Helm {
     pub chart: Chart,
     /// Takes the values of the last deployed revision, and gives the new ones. Without it, they are kept.
     pub values: Option<Expr>,
-    /// What to do if the upgrade would delete a claim, a volume, a namespace or a CRD. The default is to warn.
+    /// What to do if the upgrade would delete a claim, a volume, a namespace or a CRD, also by way of its owner. The
+    /// default is to refuse.
     // Like a limit, it only decides whether the step stops, so it takes no part in the step's digest.
     #[serde(skip_serializing)]
     pub if_data_lost: Option<IfDataLost>,
@@ -165,17 +166,17 @@ pub struct Helm {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub enum IfDataLost {
-    /// Upgrades, and lists the loss at the end.
-    #[default]
+    /// Goes on, and lists the loss at the end.
     Warn,
-    /// Fails the step before Helm is started.
+    /// Fails the step before Helm is started, unless an operator has accepted each loss.
+    #[default]
     Refuse,
 }
 
 /// Unlocks a Helm release whose newest revision is pending: rolls back to the last deployed revision or, if there
 /// is none, marks the pending one failed.
 #[derive(Deserialize, Serialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
 pub struct HelmRollback {
     /// The release's name.
     pub release: Template,
@@ -183,6 +184,9 @@ pub struct HelmRollback {
     pub namespace: Template,
     /// The Helm program. Without it, `helm` is taken from `PATH`.
     pub binary: Option<Template>,
+    /// What to do if the rollback would lose data. The default is to refuse.
+    #[serde(skip_serializing)]
+    pub if_data_lost: Option<IfDataLost>,
 }
 
 /// Sets a ManagedChart's version and unpauses it in one write, then waits until Fleet has deployed exactly that.

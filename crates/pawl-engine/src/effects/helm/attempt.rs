@@ -3,12 +3,17 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::hooks::TakenOver;
 use crate::cluster::Address;
 use crate::effects::protocol::{Decision, Intent};
-use crate::helm::{Release, Revision};
+use crate::event::Verb;
+use crate::helm::{Forecast, Release, Revision};
 use crate::stop::{Reason, Stop};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// So many of the objects that Helm is to write are noted. It writes them in their order.
+const MOST_DUE: usize = 8;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Attempt {
     /// The revision that this attempt creates. The one before it is its base.
@@ -17,6 +22,12 @@ pub(crate) struct Attempt {
     /// Of the chart, where it is a file.
     pub(super) chart_digest: Option<String>,
     pub(super) values: Value,
+    /// The digests of the first objects that Helm is to create or change.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) due: Vec<String>,
+    /// With these, Helm runs no hooks.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) hooks: Option<TakenOver>,
 }
 
 impl Intent for Attempt {
@@ -35,7 +46,28 @@ pub(crate) enum Outcome<'r> {
     Replaced(&'r Revision),
 }
 
+fn due(forecast: &Forecast) -> impl Iterator<Item = String> {
+    let written = forecast.changes.iter().filter(|change| matches!(change.verb, Some(Verb::Create | Verb::Change)));
+    written.map(|change| change.target.digest())
+}
+
 impl Attempt {
+    /// The same attempt, for the next revision.
+    pub(super) fn anew(self, release: &Release, forecast: &Forecast) -> Self {
+        Self { revision: release.next(), due: due(forecast).take(MOST_DUE).collect(), ..self }
+    }
+
+    /// Whether Helm has written any of the release's own objects, going by what it would still have to write.
+    pub(super) fn has_progressed(&self, forecast: &Forecast) -> bool {
+        self.due.iter().any(|object| due(forecast).all(|still| still != *object))
+    }
+
+    /// The release without the revisions that this attempt, and those like it before, have left.
+    pub(super) fn without_own(&self, release: &Release) -> Release {
+        let own = release.0.iter().rev().take_while(|it| !it.is_deployed() && self.is_like(it)).count();
+        Release(release.0[..release.0.len() - own].to_vec())
+    }
+
     fn is_like(&self, revision: &Revision) -> bool {
         revision.version == self.version && revision.has_values(&self.values)
     }
@@ -63,6 +95,7 @@ impl Attempt {
     pub(super) fn decide(&self, target: &Address, release: &Release, in_doubt: bool) -> Decision<Self> {
         let outcome = in_doubt.then(|| self.outcome(release));
         match (outcome, release.last().filter(|last| last.is_pending())) {
+            (Some(Outcome::Deployed), _) if self.hooks.is_some() => Decision::Send,
             (Some(Outcome::Deployed), _) => Decision::Done(self.clone()),
             (Some(Outcome::LeftPending(_)), _) => Decision::Send,
             (Some(outcome), _) if let Some(stop) = outcome.doubt(target) => Decision::Doubt(stop),
@@ -105,7 +138,7 @@ mod tests {
         };
         let release = Release([("superseded", false)].iter().chain(later).zip(1..).map(revision).collect());
         let attempt =
-            Attempt { revision: 2, version: "2.0.0".into(), chart_digest: None, values: json!({"ours": true}) };
+            Attempt { revision: 2, version: "2.0.0".into(), values: json!({"ours": true}), ..Attempt::default() };
         attempt.decide(&Release::address("shop", "shop"), &release, in_doubt)
     }
 

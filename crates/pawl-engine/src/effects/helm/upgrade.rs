@@ -3,20 +3,26 @@
 use std::time::Duration;
 
 use futures::future::LocalBoxFuture;
-use pawl_phases::model::{Helm, IfDataLost};
+use pawl_phases::model::Helm;
 use serde_json::json;
+use tokio::time::Instant;
 
-use super::{Attempt, Outcome, run};
+use super::run::{self, Side};
+use super::verdict::Verdict;
+use super::{Attempt, Outcome, hooks};
 use crate::cluster::Address;
 use crate::effects::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Next, Planned};
 use crate::effects::{Driver, Operation};
 use crate::event::{Tried, Verb};
-use crate::helm::{Chart, HelmCli, ObjectChange, Refusal, Release, Upgrade};
+use crate::helm::{Action, Chart, Forecast, HelmCli, Phase, Release, Upgrade};
 use crate::journal::Permit;
 use crate::secret::diff;
 use crate::sources::{self, Rehearsal, Scope};
 use crate::stop::{Reason, Result};
 use crate::waits::other_managers;
+
+/// A rehearsal that is older than this when Helm is about to start is made again.
+const STALE: Duration = Duration::from_secs(10);
 
 pub(crate) struct HelmUpgrade<'s, 'a, 'v> {
     pub(crate) scope: &'s mut Scope<'a, 'v>,
@@ -24,14 +30,16 @@ pub(crate) struct HelmUpgrade<'s, 'a, 'v> {
     pub(crate) target: Address,
     /// The step's own limit, if it sets one.
     pub(crate) limit: Option<Duration>,
-    /// For the write that unlocks the release.
+    /// For the writes beside Helm's.
     pub(crate) driver: Driver<'a>,
     pub(crate) operation: &'s Operation<'a>,
     /// Runs last before each attempt.
     pub(crate) recheck: &'s dyn Fn() -> LocalBoxFuture<'a, Result<()>>,
+    /// Whether this process has run Helm for it.
+    pub(crate) has_sent: bool,
 }
 
-impl<'a> HelmUpgrade<'_, 'a, '_> {
+impl<'s, 'a, 'v> HelmUpgrade<'s, 'a, 'v> {
     /// Getting at these can take minutes, so it is left until an attempt needs them.
     async fn tools(&mut self) -> Result<(HelmCli<'a>, Chart)> {
         let cli = sources::helm_cli(self.scope, self.helm.chart.binary.as_ref()).await?;
@@ -47,45 +55,69 @@ impl<'a> HelmUpgrade<'_, 'a, '_> {
         sources::rehearse(self.scope, &cli, &upgrade, release).await
     }
 
-    fn refuses_data_loss(&self) -> bool {
-        self.helm.if_data_lost == Some(IfDataLost::Refuse)
+    fn side(&self) -> Side<'s, 'a> {
+        Side { driver: self.driver, helm: self.operation }
     }
 
-    /// Why Helm must not be started, now or at all. Finding that out here costs no revision.
-    fn objection(&self, changes: &[ObjectChange]) -> Option<Next> {
-        let refused = |kind| {
-            changes.iter().filter(move |change| change.refusal == Some(kind)).filter_map(ObjectChange::complaint)
-        };
-        let mut lasting: Vec<_> = refused(Refusal::Lasting).collect();
-        for loss in changes.iter().filter_map(ObjectChange::data_loss) {
-            if self.refuses_data_loss() { lasting.push(loss) } else { self.scope.warn(loss) }
-        }
-        if !lasting.is_empty() {
-            let details = self.scope.connection().masker().first_few(&lasting);
-            return Some(Next::Stop(
-                Reason::Failed.because(format!("{}: Helm was not started, because:", self.target)).with(details),
-            ));
-        }
-        refused(Refusal::Passing).next().map(|trouble| Next::Retry { trouble, at_least: Duration::from_secs(2) })
+    fn verdict(&self) -> Verdict<'_, 'a, 'v> {
+        Verdict { scope: self.scope, release: &self.target, if_data_lost: self.helm.if_data_lost }
     }
 
-    fn planned(&self, change: ObjectChange) -> Planned {
-        let loss = change.data_loss();
-        loss.iter().for_each(|loss| self.scope.warn(loss.clone()));
-        let ObjectChange { target, verb, before, after, tried, refusal } = change;
-        let tried = match (tried, loss) {
-            (_, Some(loss)) if self.refuses_data_loss() => Tried::Refused(loss),
-            (Tried::Refused(why), _) if refusal.is_none() => Tried::NotTried(why),
-            (tried, _) => tried,
+    /// Stops if the step now has another chart or other values than its attempt, and cannot go on with the old ones.
+    async fn compare_with_given(&mut self, attempt: &Attempt, release: &Release) -> Result<Option<Failure>> {
+        let (_, chart) = self.tools().await?;
+        if attempt.version != chart.version() || attempt.chart_digest != chart.digest() {
+            let stop =
+                Reason::InDoubt.because(format!("{}: the chart is not the one that this step began with", self.target));
+            return Ok(Some(Failure::stop(Fate::Partial, stop)));
+        }
+        if attempt.builds_on(release)
+            || sources::new_values(self.scope, self.helm, release).await? == attempt.values
+            || sources::new_values(self.scope, self.helm, &attempt.without_own(release)).await? == attempt.values
+        {
+            return Ok(None);
+        }
+        let has_failed = self.scope.ledger().read().intents.get(&self.operation.key).is_some_and(|it| it.undecided);
+        if has_failed {
+            let cause = format!("{}: a hook has run for other values than those that are given now", self.target);
+            return Ok(Some(Failure::stop(
+                Fate::Partial,
+                Reason::InDoubt.because(cause).until_retried(&self.scope.retry.step),
+            )));
+        }
+        let warning =
+            "its interrupted upgrade goes on with the values that it began with, not those that are given now";
+        self.scope.warn(format!("{}: {warning}", self.target));
+        Ok(None)
+    }
+
+    /// Rehearses the attempt, and notes in it which hooks have run. Gives what Helm will do, if it may start.
+    async fn judge(
+        &mut self,
+        attempt: &mut Attempt,
+        release: &Release,
+    ) -> Result<std::result::Result<Forecast, Failure>> {
+        let mut forecast = match self.rehearse(attempt, release).await? {
+            Ok(forecast) => forecast,
+            Err(complaint) => {
+                let stop = run::failed(self.scope, &self.target, &complaint, None).await;
+                return Ok(Err(Failure::stop(Fate::Refused, stop)));
+            }
         };
-        let diff = diff(
-            &target.resource,
-            before.as_ref(),
-            after.as_ref(),
-            &self.scope.connection().masker().public_paths(),
-            false,
-        );
-        Planned { verb: verb.unwrap_or(Verb::Change), object: target.to_string(), diff, tried }
+        let action = release.action_for(attempt.revision);
+        match hooks::take_over(self.scope, &self.side(), attempt, action, release, &forecast, self.has_sent).await? {
+            Ok(hooks) => attempt.hooks = hooks,
+            Err(doubt) => return Ok(Err(Failure::stop(Fate::Partial, doubt))),
+        }
+        if attempt.hooks.is_some() {
+            forecast.leave_out_hooks();
+        }
+        Ok(match self.verdict().objection(&forecast) {
+            // The values that an interrupted attempt began with may be the cause, so `pawl retry` must be able to drop it.
+            Some(next @ Next::Stop(_)) if attempt.hooks.is_some() => Err(Failure { fate: Fate::Partial, next }),
+            Some(next) => Err(Failure { fate: Fate::Refused, next }),
+            None => Ok(forecast),
+        })
     }
 }
 
@@ -98,8 +130,8 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
     }
 
     async fn observe(&mut self, in_doubt: Option<&Attempt>) -> Result<Release> {
-        let (masker, release) =
-            (self.scope.connection().masker(), Release::read_afresh(&self.target, &self.scope.retry).await?);
+        let masker = self.scope.connection().masker();
+        let release = Release::read_afresh(&self.target, &self.scope.retry).await?;
         in_doubt.iter().for_each(|attempt| masker.learn_helm_values(&attempt.values));
         masker.learn_helm_values(&release.base_values());
         Ok(release)
@@ -113,6 +145,7 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
             version: chart.version().into(),
             chart_digest: chart.digest(),
             values,
+            ..Attempt::default()
         }))
     }
 
@@ -120,53 +153,69 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
         attempt.decide(&self.target, release, in_doubt)
     }
 
-    async fn prepare(&mut self, attempt: Attempt, release: &Release) -> Result<Answer<Attempt>> {
+    async fn prepare(&mut self, mut attempt: Attempt, release: &Release) -> Result<Answer<Attempt>> {
+        if matches!(attempt.outcome(release), Outcome::Deployed) {
+            return Ok(Ok(Some(attempt)));
+        }
+        hooks::await_leftovers(self.scope, release).await?;
         if let Outcome::LeftPending(revision) = attempt.outcome(release) {
-            run::unlock(self.driver, self.operation, revision).await?;
+            self.side().unlock(revision).await?;
         }
-        let (_, chart) = self.tools().await?;
-        if attempt.version != chart.version() || attempt.chart_digest != chart.digest() {
-            let stop =
-                Reason::InDoubt.because(format!("{}: the chart is not the one that this step began with", self.target));
-            return Ok(Err(Failure::stop(Fate::Partial, stop)));
+        if let Some(failure) = self.compare_with_given(&attempt, release).await? {
+            return Ok(Err(failure));
         }
-        if !attempt.builds_on(release) && sources::new_values(self.scope, self.helm, release).await? != attempt.values {
-            let warning =
-                "its interrupted upgrade goes on with the values that it began with, not those that are given now";
-            self.scope.warn(format!("{}: {warning}", self.target));
+        let mut judged = self.judge(&mut attempt, release).await?;
+        if let Ok(forecast) = &judged {
+            let judged_at = Instant::now();
+            let writes = self.scope.ledger().read().write_count;
+            hooks::await_all(self.scope, &forecast.hooks).await?;
+            (self.recheck)().await?;
+            if judged_at.elapsed() > STALE || self.scope.ledger().read().write_count != writes {
+                judged = self.judge(&mut attempt, release).await?;
+            }
         }
-        let objection = match self.rehearse(&attempt, release).await? {
-            Ok(changes) => self.objection(&changes),
-            Err(complaint) => Some(Next::Stop(run::failed(self.scope, &self.target, &complaint, None).await)),
+        let forecast = match judged {
+            Ok(forecast) => forecast,
+            Err(failure) => return Ok(Err(failure)),
         };
-        if let Some(next) = objection {
-            return Ok(Err(Failure { fate: Fate::Refused, next }));
-        }
-        (self.recheck)().await?;
-        Ok(Ok(Some(Attempt { revision: release.next(), ..attempt })))
+        self.side().give_up_fields(&forecast).await?;
+        Ok(Ok(Some(attempt.anew(release, &forecast))))
     }
 
     async fn send(&mut self, _: Permit, attempt: &Attempt, release: &Release) -> Result<Answer<Attempt>> {
         let (cli, chart) = self.tools().await?;
-        let (cli, upgrade) = (
-            HelmCli { limit: self.limit, ..cli },
-            Upgrade { release: &self.target, chart: &chart, values: &attempt.values },
-        );
+        let cli = HelmCli { limit: self.limit, ..cli };
+        let upgrade = Upgrade { release: &self.target, chart: &chart, values: &attempt.values };
         let follows_a_failure = release.last().is_some_and(|last| !last.is_deployed());
-        run::send(self.scope, &self.target, attempt, cli.upgrade(&upgrade, follows_a_failure)).await
+        let helm = cli.upgrade(&upgrade, follows_a_failure, attempt.hooks.is_none());
+        self.has_sent = true;
+        let side = self.side();
+        run::send(self.scope, &side, &self.target, attempt, Action::Upgrade, release, helm).await
     }
 
     async fn preview(&mut self, attempt: Attempt, release: &Release) -> Result<Vec<Planned>> {
-        let (tried, changes) = match self.rehearse(&attempt, release).await {
-            Ok(Ok(changes)) => (Tried::Accepted, changes),
-            Ok(Err(complaint)) => (Tried::Refused(complaint.0), Vec::new()),
-            Err(stop) if stop.reason == Reason::Unknown => (Tried::NotTried(stop.cause), Vec::new()),
+        let rehearsal = match attempt.outcome(release) {
+            Outcome::LeftPending(_) => {
+                Err(Reason::Unknown.because("Helm renders nothing until a run has unlocked the release"))
+            }
+            _ => self.rehearse(&attempt, release).await,
+        };
+        let (tried, mut forecast) = match rehearsal {
+            Ok(Ok(forecast)) => (Tried::Accepted, forecast),
+            Ok(Err(complaint)) => (Tried::Refused(complaint.0), Forecast::default()),
+            Err(stop) if stop.reason == Reason::Unknown => (Tried::NotTried(stop.cause), Forecast::default()),
             Err(stop) => return Err(stop),
         };
+        if let Some(revision) = release.numbered(attempt.revision) {
+            let begun = revision.begun_hooks(&self.scope.retry).await?;
+            let has_run =
+                |target: &Address| begun.iter().any(|it| it.target == *target && it.phase == Phase::Succeeded);
+            forecast.changes.retain(|change| change.verb != Some(Verb::Run) || !has_run(&change.target));
+        }
         self.scope.connection().overlay.unsettle(self.target.clone(), &self.scope.retry.step);
-        let verb = if release.last_deployed().is_some() { Verb::Change } else { Verb::Create };
+        let verb = if release.current().is_some() { Verb::Change } else { Verb::Create };
         let own = Planned { verb, object: self.target.to_string(), diff: self.describe(&attempt, release).diff, tried };
-        Ok([own].into_iter().chain(changes.into_iter().map(|change| self.planned(change))).collect())
+        Ok([own].into_iter().chain(self.verdict().lines(forecast)).collect())
     }
 
     fn describe(&self, attempt: &Attempt, release: &Release) -> Description {
