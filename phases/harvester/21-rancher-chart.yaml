@@ -8,4 +8,3 @@ read:
       namespace: cattle-system
       chart: {reference: "${ $rancherChart }", binary: "${ $helm }"}
       values: rancher_values($rancherVersion; $nodes)
-      ifDataLost: refuse

@@ -66,7 +66,6 @@ steps:
       namespace: cattle-system
       chart: {reference: "${ $rancherChart }", binary: "${ $helm }"}
       values: rancher_values($rancherVersion; $nodes)
-      ifDataLost: refuse
     unsettles: [serverVersion, rancherCharts, fleetConfig]
 
   - include: builtin:shared/rancher-rollout.yaml

@@ -29,7 +29,6 @@ steps:
       namespace: cattle-system
       chart: {reference: "${ $inputs.chart }", version: "${ $inputs.chartVersion }"}
       values: with_values($valuesFile) | move_pins($rancherVersion)
-      ifDataLost: refuse
     unsettles: [serverVersion]
 
   - id: note-revision

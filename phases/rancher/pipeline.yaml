@@ -78,7 +78,6 @@ read:
       namespace: cattle-system
       chart: *chart
       values: with_values($givenValues) | move_pins($rancherVersion)
-      ifDataLost: refuse
   journals: {resource: configmaps, labels: pawl/journal, keep: journal_outline}
   clusters: {resource: clusters.management.cattle.io, keep: cluster_outline}
   # A server with its provisioning features off serves none of these three.
