@@ -2,9 +2,11 @@
 
 # Takes a Kubernetes quantity.
 def quantity:
-  tostring | capture("^(?<number>[0-9.]+(e[0-9]+)?)(?<unit>[A-Za-z]*)$")
-  | (.number | tonumber)
-    * ({m: 0.001, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, Ki: 1024, Mi: 1048576, Gi: 1073741824, Ti: 1099511627776, Pi: 1125899906842624}[.unit] // 1);
+  { "": 1, n: 1e-9, u: 1e-6, m: 1e-3, k: 1e3, M: 1e6, G: 1e9, T: 1e12, P: 1e15, E: 1e18,
+    Ki: pow(2; 10), Mi: pow(2; 20), Gi: pow(2; 30), Ti: pow(2; 40), Pi: pow(2; 50), Ei: pow(2; 60) } as $factors
+  | (tostring | capture("^(?<number>[+-]?[0-9.]+([eE][+-]?[0-9]+)?)(?<unit>[A-Za-z]*)\\z") | select($factors[.unit]))
+    // error("\(tojson) is not a quantity")
+  | (.number | tonumber) * $factors[.unit];
 
 def pod_outline:
   { node: .spec.nodeName,

@@ -5,6 +5,14 @@ fn harvester() -> Pipeline {
 }
 
 #[test]
+fn a_quantity_is_read_with_its_unit_or_refused() {
+    let Ok((_, expr)) = Pipeline::load_with_expression("harvester", ".[] | try quantity catch .") else { panic!() };
+    let read = outputs(&expr, &json!([2, "500m", "1.5Gi", "12e6", "1E3", "5GB", "much"]), &Value::Null);
+    let refusals = ["\"5GB\" is not a quantity", "\"much\" is not a quantity"];
+    assert_eq!(json!(read), json!([2, 0.5, 1_610_612_736, 12_000_000, 1000, refusals[0], refusals[1]]));
+}
+
+#[test]
 fn a_target_below_v1_8_1_is_refused() {
     let pipeline = harvester();
     let path = |to: &str| {
