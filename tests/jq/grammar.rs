@@ -34,6 +34,11 @@ impl Generator {
         self.expand("input", MAX_DEPTH)
     }
 
+    /// The choices of a rule that have no hole.
+    pub(crate) fn fixed_choices(&self, rule: &str) -> Vec<&'static str> {
+        self.rules[rule].iter().copied().filter(|choice| !choice.contains('«')).collect()
+    }
+
     /// Once `depth` is used up, it takes a choice with as few holes as there are.
     fn expand(&mut self, rule: &str, depth: usize) -> String {
         let choices = self.rules.get(rule).unwrap_or_else(|| panic!("there is no rule {rule}"));

@@ -1,116 +1,37 @@
 //! pawl's expressions beside the real jq, which is the judge of what each should give.
 //!
-//! Results are compared as the text that `tojson` gives, so the spelling of numbers and the order of keys count too.
 //! `PAWL_JQ_SEEDS` sets how many batches of expressions are generated.
 
 mod grammar;
+mod judge;
 
-use std::fmt;
-use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Result, ensure};
-use pawl_phases::jq::{Data, Program};
+use anyhow::Result;
+use pawl_phases::jq::Program;
 use pawl_sandbox::Tool;
-use tempfile::NamedTempFile;
 
 use grammar::Generator;
+use judge::{Case, Verdicts, assert_at_most};
 
 const SEEDS: u64 = 20;
 /// jq takes longer to start than to run them, and limits the size of one program.
 const CASES_IN_A_BATCH: usize = 250;
-/// Stands for an error among the outputs, which are each in a list of their own.
-const ERROR: &str = r#""error""#;
 
-struct Case {
-    expression: String,
-    /// As JSON text.
-    input: String,
-}
+/// They reach outside the expression, so pawl lacks them.
+const ABSENT: &str = "builtins debug env get_jq_origin get_prog_origin get_search_list halt halt_error input \
+    input_filename input_line_number inputs localtime modulemeta now stderr strflocaltime";
+/// Their last digit depends on the library of mathematics.
+const INEXACT: &str = "acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp10 exp2 expm1 gamma j0 j1 \
+    lgamma lgamma_r log log10 log1p log2 sin sinh tan tanh tgamma y0 y1";
 
-impl Case {
-    /// Gives one line of text for all the outputs, up to the first error.
-    fn program(&self) -> String {
-        format!("[try (({}) | [.]) catch {ERROR}] | tojson", self.expression)
-    }
-
-    /// The error is a refusal, which `try` does not catch.
-    fn in_pawl(&self) -> Result<String, String> {
-        let program = Program::standalone(&self.program())?;
-        let outputs = program.run(&Data::from_json_text(&self.input), Vec::new()).map_err(|error| error.to_string())?;
-        Ok(outputs.iter().map(Data::to_string).collect())
-    }
-}
-
-impl fmt::Display for Case {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}\n  input: {}", self.expression, self.input)
-    }
-}
-
-/// One line for each case. A case that jq does not compile, or that ends it, is an error.
-fn in_jq(jq: &Path, cases: &[&Case]) -> Result<Vec<String>> {
-    let mut program = NamedTempFile::new()?;
-    let mut inputs = NamedTempFile::new()?;
-    for (number, case) in cases.iter().enumerate() {
-        writeln!(program, "def case{number}: input | {};", case.program())?;
-        writeln!(inputs, "{}", case.input)?;
-    }
-    (0..cases.len()).try_for_each(|number| write!(program, "case{number}, "))?;
-    write!(program, "empty")?;
-
-    let mut command = Command::new(jq);
-    command.env_clear().env("TZ", "UTC").args(["--null-input", "--raw-output", "--from-file"]);
-    let output = command.arg(program.path()).arg(inputs.path()).output()?;
-    if output.status.success() {
-        let lines: Vec<String> = String::from_utf8_lossy(&output.stdout).lines().map(Into::into).collect();
-        ensure!(lines.len() == cases.len(), "jq gave {} lines for {} cases", lines.len(), cases.len());
-        return Ok(lines);
-    }
-    if cases.len() == 1 {
-        return Ok(vec![format!("[{ERROR}]")]);
-    }
-    let (first, second) = cases.split_at(cases.len() / 2);
-    Ok([in_jq(jq, first)?, in_jq(jq, second)?].concat())
-}
-
-#[derive(Default)]
-struct Verdicts {
-    /// Both gave the same values, and no error.
-    same: usize,
-    /// pawl gave an error where jq gave none.
-    refused: Vec<String>,
-    /// Any other difference, of which nobody would be told.
-    wrong: Vec<String>,
-}
-
-impl Verdicts {
-    fn add(&mut self, jq: &Path, cases: &[Case]) -> Result<()> {
-        // jq has no limits, so it must not get what pawl stops at one.
-        let is_within_limits =
-            |ours: &Result<String, String>| !ours.as_ref().is_err_and(|why| why.contains("limit of"));
-        let tried = cases.iter().map(|case| (case, case.in_pawl()));
-        let (cases, ours): (Vec<&Case>, Vec<_>) = tried.filter(|(_, ours)| is_within_limits(ours)).unzip();
-        for ((case, ours), theirs) in cases.iter().zip(ours).zip(in_jq(jq, &cases)?) {
-            let jq_failed = theirs.ends_with(&format!("{ERROR}]"));
-            match ours {
-                Ok(ours) if ours == theirs => self.same += usize::from(!jq_failed),
-                Ok(ours) => self.wrong.push(format!("{case}\n  jq:    {theirs}\n  pawl:  {ours}")),
-                Err(_) if jq_failed => {}
-                Err(why) => self.refused.push(format!("{case}\n  jq:    {theirs}\n  pawl:  {why}")),
-            }
-        }
-        Ok(())
-    }
-}
-
-#[track_caller]
-fn assert_at_most(allowed: usize, verdict: &str, cases: &mut [String]) {
-    cases.sort_by_key(String::len);
-    let shortest = cases[..cases.len().min(20)].join("\n");
-    assert!(cases.len() <= allowed, "{} are {verdict}. The shortest:\n{shortest}", cases.len());
-}
+/// One or more of each type. The numbers are small, since some functions count up to them.
+const OPERANDS: &str = r#"[null, true, false, 0, 1, -1, 3, 1.5, "", "a", "aba", [], [0], ["a"], [1, [0], null, "a"],
+    {}, {"a": 1}, {"b": {"c": 1}, "a": 1}, {"a": 0, "b": {"d": 2}}]"#;
+const OPERATIONS: &str = ". + $y ¦ . - $y ¦ . * $y ¦ . / $y ¦ . % $y ¦ . == $y ¦ . < $y ¦ . // $y ¦ {(.): $y} ¦ .[$y] ¦ .[$y]? ¦ \
+    .[$y:] ¦ .[:$y] ¦ .[$y] = 7 ¦ .[$y]? = 7 ¦ .[$y] |= empty ¦ .[$y] |= [.] ¦ .[$y] += 1 ¦ .[1:] = $y ¦ .[$y:] |= empty ¦ \
+    .[] = $y ¦ .[] |= (., $y) ¦ path(.[$y:]) ¦ del(.[$y]) ¦ del(.[$y, 0]) ¦ setpath($y; 7) ¦ delpaths([$y])";
 
 #[tokio::test]
 async fn generated_expressions_give_what_jq_gives() -> Result<()> {
@@ -130,19 +51,65 @@ async fn generated_expressions_give_what_jq_gives() -> Result<()> {
     Ok(())
 }
 
+/// The name and the number of arguments of each of jq's functions.
+fn functions(jq: &Path) -> Result<Vec<(String, usize)>> {
+    let query = r#"builtins | sort | map(split("/") | last |= tonumber)"#;
+    Ok(serde_json::from_slice(&Command::new(jq).args(["--null-input", query]).output()?.stdout)?)
+}
+
+fn is_among(names: &str, name: &str) -> bool {
+    names.split(' ').any(|other| other == name)
+}
+
+/// The functions that take this many arguments, and that pawl has.
+fn shared_functions(jq: &Path, arguments: usize) -> Result<Vec<String>> {
+    let wanted = functions(jq)?.into_iter().filter(|(name, arity)| *arity == arguments && !is_among(ABSENT, name));
+    Ok(wanted.map(|(name, _)| name).collect())
+}
+
+#[track_caller]
+fn assert_all_the_same(jq: &Path, cases: &[Case]) -> Result<()> {
+    let mut verdicts = Verdicts::default();
+    verdicts.add(jq, cases)?;
+    assert_at_most(0, "wrong", &mut verdicts.wrong);
+    assert_at_most(0, "refused", &mut verdicts.refused);
+    assert_eq!(verdicts.same, cases.len());
+    Ok(())
+}
+
 #[tokio::test]
 async fn every_function_of_jq_exists_unless_it_reaches_outside_the_expression() -> Result<()> {
-    let output = Command::new(Tool::Jq.path().await?).args(["-nr", "builtins | sort[]"]).output()?;
-    let listed = String::from_utf8(output.stdout)?;
-    let is_missing = |(name, arity): &(&str, &str)| {
-        let arguments = vec!["."; arity.parse().expect("jq lists NAME/ARITY")].join("; ");
-        Program::standalone(&format!("{name}({arguments})").replace("()", "")).is_err()
-    };
-    let functions = listed.lines().filter_map(|line| line.split_once('/'));
-    let mut missing: Vec<&str> = functions.filter(is_missing).map(|(name, _)| name).collect();
-    missing.dedup();
-    let outside = "builtins debug env get_jq_origin get_prog_origin get_search_list halt halt_error input \
-        input_filename input_line_number inputs localtime modulemeta now stderr strflocaltime";
-    assert_eq!(missing.join(" "), outside);
+    for (name, arity) in functions(&Tool::Jq.path().await?)? {
+        let call = format!("{name}({})", vec!["."; arity].join("; ")).replace("()", "");
+        assert_eq!(Program::standalone(&call).is_err(), is_among(ABSENT, &name), "{call}");
+    }
     Ok(())
+}
+
+#[tokio::test]
+async fn every_function_without_arguments_gives_what_jq_gives_on_every_value() -> Result<()> {
+    let jq = Tool::Jq.path().await?;
+    let generator = Generator::new(0);
+    let values = ["json", "number", "string", "list", "object"].map(|rule| generator.fixed_choices(rule));
+    let input = format!("[{}]", values.concat().join(", "));
+    let formats = ["format", "row"].map(|rule| generator.fixed_choices(rule)).concat();
+    let names = shared_functions(&jq, 0)?;
+    let case = |name: &str| {
+        let rounding = if is_among(INEXACT, name) { ".. | numbers | significand * 1e9 | round" } else { "." };
+        Case { expression: format!(r#".[] | [., try ({name} | {rounding}) catch "failed"]"#), input: input.clone() }
+    };
+    assert_all_the_same(&jq, &names.iter().map(String::as_str).chain(formats).map(case).collect::<Vec<_>>())
+}
+
+#[tokio::test]
+async fn every_operation_on_every_pair_of_values_gives_what_jq_gives() -> Result<()> {
+    let jq = Tool::Jq.path().await?;
+    // These want a path, where a variable is an error that pawl does not let `try` catch.
+    let names = shared_functions(&jq, 1)?.into_iter().filter(|name| !is_among("del path pick", name));
+    let operations = names.map(|name| format!("{name}($y)")).chain(OPERATIONS.split(" ¦ ").map(Into::into));
+    let case = |operation: String| Case {
+        expression: format!(r#".[] as $y | .[] | [., $y, try limit(4; {operation}) catch "failed"]"#),
+        input: OPERANDS.into(),
+    };
+    assert_all_the_same(&jq, &operations.map(case).collect::<Vec<_>>())
 }

@@ -19,6 +19,13 @@ fn run(text: &str, input: Value) -> Result<Value, String> {
 }
 
 #[test]
+fn numbers_and_joins_are_read_and_written_as_in_jq() {
+    assert_eq!(run("tonumber", json!("500m")), Err("a string cannot be parsed as a number".into()));
+    assert_eq!(run(r#""\(8 / 2) \(1.30) \(1e3 * 1)""#, Value::Null), Ok(json!("4 1.30 1000")));
+    assert_eq!(run(r#"join(",")"#, json!(["a", null, 1])), Ok(json!("a,,1")));
+}
+
+#[test]
 fn an_assignment_creates_missing_parents_and_a_deletion_needs_none() {
     assert_eq!(run(".a.b = 1", json!({})), Ok(json!({"a": {"b": 1}})));
     assert_eq!(run("put(.a.b[\"c.d\"]; .x)", json!({"x": 1})), Ok(json!({"x": 1, "a": {"b": {"c.d": 1}}})));

@@ -100,6 +100,10 @@ impl Printer {
 }
 
 fn escape(text: &str, output: &mut String) {
+    let needs_escape = |byte: u8| byte.is_ascii_control() || byte == b'"' || byte == b'\\';
+    if !text.bytes().any(needs_escape) {
+        return output.push_str(text);
+    }
     for character in text.chars() {
         match character {
             '"' => output.push_str("\\\""),
