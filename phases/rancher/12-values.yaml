@@ -9,6 +9,6 @@ steps:
     about: Without its list of features, Rancher falls back to the default of every one
     check:
       findings: |
-        ($rancherRelease | last_deployed.values // {}) as $old
+        ($rancherRelease | last_deployed.values // {} | del(.extraEnv)) as $old
         | feature_list($old; $old | with_values($givenValues); $rancher) | feature_findings($rancherVersion)
       remedy: give the list without that entry, as `features` or in `extraEnv`, in a file for the input valuesFile

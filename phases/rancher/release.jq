@@ -42,7 +42,7 @@ def workload_outline($resource):
   {$resource, namespace: .metadata.namespace, name: .metadata.name, lag: ((rolled_out | strings) // null)};
 
 # The features that Rancher will be started with: the value `features`, unless `extraEnv` sets the same variable.
-# `extraEnv` may hold secrets, so `$old` lacks it, and it is read from the Deployment unless `$new` replaces it.
+# A release's `extraEnv` is secret, so `$old` must lack it. It is read from the Deployment unless `$new` replaces it.
 def feature_list($old; $new; $deployment):
   def listed: .[]? | select(.name == "CATTLE_FEATURES").value;
   [ $new.features,

@@ -1,5 +1,7 @@
 //! What comes from a Secret, from Helm values or from a sensitive input reaches nothing that people read.
 
+mod origin;
+
 use std::fs;
 
 use anyhow::Result;
@@ -182,7 +184,7 @@ async fn helm_values_in_a_custom_resource_reach_no_capture_in_the_configmap_and_
         COUNT,
         &format!("{{id: same, {read}, limit: 100ms, wait: {{until: {{same: '$chart.spec.valuesContent == 1'}}}}}}"),
     ])?;
-    assert_says(&discreetly(1, &trial, trial.run(&[PATIENT])).await?.stderr, &["password: <masked>"]);
+    assert_says(&discreetly(1, &trial, trial.run(&[PATIENT])).await?.stderr, &["same", "<masked>"]);
     Ok(())
 }
 

@@ -15,7 +15,7 @@ use super::Action;
 use super::documents::objects_in;
 use crate::cluster::{Address, Selection, same};
 use crate::retry::RetryPolicy;
-use crate::secret::{Masker, split_public};
+use crate::secret::Masker;
 use crate::stop::Result;
 use crate::view::{Objects, Shape, View};
 
@@ -27,7 +27,6 @@ pub(crate) struct Revision {
     pub(crate) namespace: String,
     pub(crate) revision: u64,
     pub(crate) status: String,
-    /// With the revision's own values masked, since an error may quote them.
     pub(crate) description: String,
     /// When the operation began, in whole seconds.
     pub(crate) deployed_at: Option<String>,
@@ -95,8 +94,6 @@ impl Revision {
         let Stored { name, version, info, chart, config, hooks, manifest } =
             payload(secret).context("not a Helm release")?;
         let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let masker = Masker::default();
-        masker.learn(&config);
         let deployed_at = text(&info["last_deployed"]).parse::<jiff::Timestamp>().ok();
         let objects = match names_in(&manifest, &text(&secret["metadata"]["namespace"])) {
             Ok(objects) => objects,
@@ -109,7 +106,7 @@ impl Revision {
             namespace: text(&secret["metadata"]["namespace"]),
             revision: version,
             status: text(&info["status"]),
-            description: masker.text(&text(&info["description"])),
+            description: text(&info["description"]),
             deployed_at: deployed_at.map(|at| at.strftime("%FT%TZ").to_string()),
             version: text(&chart.metadata["version"]),
             app_version: text(&chart.metadata["appVersion"]),
@@ -190,7 +187,7 @@ impl Release {
 
     pub(crate) async fn read(view: &mut View<'_>, address: &Address, retry: &RetryPolicy<'_>) -> Result<Self> {
         retry.connection.overlay.ensure_settled(&address.selection())?;
-        Ok(Self::of(view.list(&Self::selection(address), Revision::SHAPE, retry).await?))
+        Ok(Self::of(view.list(&Self::selection(address), Revision::SHAPE, retry).await?, retry.connection.masker()))
     }
 
     /// As it is at this moment.
@@ -199,14 +196,16 @@ impl Release {
     }
 
     /// With no revisions if it cannot be read at once.
-    pub(crate) async fn glance(view: &mut View<'_>, address: &Address) -> Self {
-        Self::of(view.glance(&Self::selection(address), Revision::SHAPE).await)
+    pub(crate) async fn glance(view: &mut View<'_>, address: &Address, masker: &Masker) -> Self {
+        Self::of(view.glance(&Self::selection(address), Revision::SHAPE).await, masker)
     }
 
-    fn of(objects: Option<&Objects>) -> Self {
+    /// The masker learns the values of every revision, since the description of a failure may quote them.
+    fn of(objects: Option<&Objects>, masker: &Masker) -> Self {
         let objects = objects.into_iter().flat_map(Objects::values);
         let mut revisions: Vec<Revision> = objects.filter_map(|value| Revision::deserialize(value).ok()).collect();
         revisions.sort_by_key(|revision| revision.revision);
+        revisions.iter().for_each(|revision| masker.learn_helm_values(&revision.values));
         Self(revisions)
     }
 
@@ -247,14 +246,5 @@ impl Release {
 
     pub(crate) fn next(&self) -> u64 {
         self.last().map_or(1, |last| last.revision + 1)
-    }
-
-    /// As expressions see it: with only the public part of the values.
-    pub(crate) fn public(mut self, paths: &[String]) -> Value {
-        for revision in &mut self.0 {
-            revision.values = split_public(&revision.values, paths).0;
-            revision.defaults = split_public(&revision.defaults, paths).0;
-        }
-        json!(self.0)
     }
 }

@@ -37,6 +37,9 @@ pub(crate) struct Journal {
     /// An intent has been journalled. Until then, every start begins at the top.
     pub(crate) committed: bool,
     pub(crate) secret_uid: Option<String>,
+    /// The vault's keys for the lists of the secrets that the run has put to use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) used_secrets: Vec<String>,
     /// The inputs that a resume must be given again.
     #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
     pub(crate) inputs: IndexMap<String, Stored>,
@@ -233,18 +236,34 @@ pub(crate) enum Stored {
     Plain(Value),
     Secret(String),
     Large(String),
+    /// It is secret where its marks say so, which are another value in the vault.
+    Marked {
+        value: String,
+        marks: String,
+        /// It was computed by a step that had read a Secret or a sensitive input.
+        sensitive: bool,
+    },
 }
 
 impl Stored {
     pub(crate) fn key(&self) -> Option<&String> {
         match self {
             Self::Plain(_) => None,
-            Self::Secret(key) | Self::Large(key) => Some(key),
+            Self::Secret(key) | Self::Large(key) | Self::Marked { value: key, .. } => Some(key),
         }
     }
 
+    pub(super) fn key_of_marks(&self) -> Option<&String> {
+        if let Self::Marked { marks, .. } = self { Some(marks) } else { None }
+    }
+
     pub(crate) fn is_secret(&self) -> bool {
-        matches!(self, Self::Secret(_))
+        matches!(self, Self::Secret(_) | Self::Marked { .. })
+    }
+
+    /// Whether a step that reads it counts as sensitive.
+    pub(crate) fn is_sensitive(&self) -> bool {
+        matches!(self, Self::Secret(_) | Self::Marked { sensitive: true, .. })
     }
 }
 

@@ -9,10 +9,12 @@ use std::rc::Rc;
 
 use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
+use pawl_phases::jq::{Data, Marks};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::format::ArchivePart;
+use super::used_secrets::UsedSecrets;
 use super::{Entry, Happening, Items, Journal, Order, Pending, StepPath, Stored, Transition, Written};
 use crate::cluster::Address;
 use crate::event::{Diagnosis, Event};
@@ -32,8 +34,9 @@ const _: () = assert!(pawl_phases::jq::MAX_DEPTH <= DEEPEST_VALUE, "an expressio
 pub(crate) struct Ledger<'a> {
     reporter: &'a Reporter,
     journal: RefCell<Journal>,
-    /// The values behind [`Stored::Secret`] and [`Stored::Large`], as JSON text, which takes a fifth of the memory.
+    /// The values of the vault, as JSON text, which takes a fifth of the memory.
     sealed: RefCell<BTreeMap<String, Rc<str>>>,
+    used_secrets: RefCell<UsedSecrets>,
 }
 
 fn depth(value: &Value) -> usize {
@@ -46,13 +49,14 @@ fn depth(value: &Value) -> usize {
 
 impl<'a> Ledger<'a> {
     pub(crate) fn new(reporter: &'a Reporter) -> Self {
-        Self { reporter, journal: RefCell::default(), sealed: RefCell::default() }
+        Self { reporter, journal: RefCell::default(), sealed: RefCell::default(), used_secrets: RefCell::default() }
     }
 
     /// Starts from a journal that was read or is new. Its values come with `Vault::open`.
     pub(crate) fn load(&self, journal: Journal) {
         self.journal.replace(journal);
         self.sealed.take();
+        self.used_secrets.take();
     }
 
     /// Takes in what the vault holds for the loaded journal. The parts of the archive come oldest first.
@@ -66,9 +70,12 @@ impl<'a> Ledger<'a> {
             journal.index.archive_keys.push(key);
         }
         journal.reindex();
-        for stored in journal.captured.values().filter(|stored| stored.is_secret()) {
-            self.reporter.masker.learn(&self.value(stored));
+        let masker = &self.reporter.masker;
+        for stored in journal.captured.values().filter(|stored| matches!(stored, Stored::Secret(_))) {
+            masker.learn(&self.value(stored));
         }
+        let list = |key: &String| (key.clone(), serde_json::from_str(&self.sealed(key)).unwrap_or_default());
+        self.used_secrets.replace(UsedSecrets::resume(journal.used_secrets.iter().map(list).collect(), masker));
     }
 
     pub(crate) fn read(&self) -> Ref<'_, Journal> {
@@ -117,22 +124,35 @@ impl<'a> Ledger<'a> {
 
     /// Makes a value ready for a transition, or refuses one that could not be read again.
     pub(crate) fn store(&self, name: &str, value: Value, secret: bool) -> Result<Stored> {
-        let levels = depth(&value);
+        self.ensure_readable(name, &value)?;
+        self.store_text(name, value.to_string(), secret || self.reporter.masker.holds_a_copy(&value))
+    }
+
+    pub(crate) fn ensure_readable(&self, name: &str, value: &Value) -> Result<()> {
+        let levels = depth(value);
         if levels > DEEPEST_VALUE {
             return Err(self.no_room(name, format!("it nests {levels} levels deep, and the limit is {DEEPEST_VALUE}")));
         }
-        self.store_text(name, value.to_string(), secret)
+        Ok(())
     }
 
-    /// The same for JSON text that is not too deep, such as an expression's result. This is the only way into the
-    /// checkpoint for a value, and one that holds a known secret goes to the vault whatever `secret` says.
-    pub(crate) fn store_text(&self, name: &str, text: String, secret: bool) -> Result<Stored> {
+    /// The same as [`Self::store`] for a variable, as its JSON text and its marks. [`Self::data`] joins them again.
+    pub(crate) fn store_result(&self, name: &str, text: String, marks: &Marks, sensitive: bool) -> Result<Stored> {
+        Ok(match self.store_text(name, text, sensitive || !marks.is_empty())? {
+            Stored::Secret(value) => Stored::Marked { value, marks: self.seal(json!(marks).to_string()), sensitive },
+            open => open,
+        })
+    }
+
+    /// This is the only way into the checkpoint for a value, and one that holds a known secret goes to the vault
+    /// whatever `secret` says.
+    fn store_text(&self, name: &str, text: String, secret: bool) -> Result<Stored> {
         let size = text.len();
         if size > LARGEST_VALUE {
             let why = format!("it has {} MiB, and the limit is {} MiB", size >> 20, LARGEST_VALUE >> 20);
             return Err(self.no_room(name, why));
         }
-        let secret = self.reporter.masker.keeps_secret(&text) || secret;
+        let secret = self.reporter.masker.note_use(&text) || secret;
         Ok(match secret {
             true => Stored::Secret(self.seal(text)),
             false if size > LARGEST_PLAIN || size + self.plain_size() > ALL_PLAIN => Stored::Large(self.seal(text)),
@@ -160,10 +180,20 @@ impl<'a> Ledger<'a> {
     }
 
     /// A stored value as JSON text.
-    pub(crate) fn text(&self, stored: &Stored) -> Rc<str> {
+    fn text(&self, stored: &Stored) -> Rc<str> {
         match stored {
             Stored::Plain(value) => value.to_string().into(),
-            Stored::Secret(key) | Stored::Large(key) => self.sealed(key),
+            Stored::Secret(key) | Stored::Large(key) | Stored::Marked { value: key, .. } => self.sealed(key),
+        }
+    }
+
+    /// A stored value for an expression, with its secrets marked.
+    pub(crate) fn data(&self, stored: &Stored) -> Data {
+        let data = Data::from_json_text(&self.text(stored));
+        match stored.key_of_marks().and_then(|key| serde_json::from_str(&self.sealed(key)).ok()) {
+            Some(marks) => data.with_marks(&marks),
+            None if stored.is_secret() => data.into_secret(),
+            None => data,
         }
     }
 
@@ -230,6 +260,7 @@ impl<'a> Ledger<'a> {
 
     /// Moves finished work to the archive if there is enough of it, and forgets the values that are no longer needed.
     pub(crate) fn compact(&self) {
+        self.keep_used_secrets();
         let part = self.finished_work();
         if let Some(part) = part.filter(|_| !self.read().state.has_ended()) {
             self.always(Transition::Archived { key: self.seal(json!(part).to_string()), part });
@@ -240,6 +271,17 @@ impl<'a> Ledger<'a> {
         }
         let wanted = self.read().vault_keys();
         self.sealed.borrow_mut().retain(|key, _| wanted.contains(key));
+    }
+
+    /// Until the first intent nothing has left this process that a later one would not read again.
+    fn keep_used_secrets(&self) {
+        if !self.read().committed || self.read().state.has_ended() {
+            return;
+        }
+        let seal = |secrets: &[String]| self.seal(json!(secrets).to_string());
+        if let Some(keys) = self.used_secrets.borrow_mut().catch_up(&self.reporter.masker, seal) {
+            self.always(Transition::SecretsUsed(keys));
+        }
     }
 
     /// The steps of the phases themselves stay, so that `status` needs no more than the checkpoint to show them.

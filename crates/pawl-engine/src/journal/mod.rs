@@ -19,6 +19,7 @@ mod queries;
 mod records;
 mod standby;
 mod transition;
+mod used_secrets;
 mod vault;
 
 pub(crate) use self::approvals::{Approval, GateKind};

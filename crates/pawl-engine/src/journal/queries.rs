@@ -119,7 +119,8 @@ impl Journal {
 
     /// Every key of the vault that is still needed.
     pub(super) fn vault_keys(&self) -> BTreeSet<String> {
-        self.values().filter_map(Stored::key).chain(&self.index.archive_keys).cloned().collect()
+        let of_values = self.values().flat_map(|stored| [stored.key(), stored.key_of_marks()]).flatten();
+        of_values.chain(&self.used_secrets).chain(&self.index.archive_keys).cloned().collect()
     }
 
     /// What an abort would restore, as text.

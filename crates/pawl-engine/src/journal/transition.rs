@@ -30,6 +30,8 @@ pub(crate) enum Transition {
     VaultBound {
         uid: Option<String>,
     },
+    /// The vault's keys for all lists of them.
+    SecretsUsed(Vec<String>),
     Outlined(Outline),
     InputsNoted(IndexMap<String, Stored>),
     /// Until the first intent nothing depends on what the steps found, so they all run again.
@@ -172,6 +174,7 @@ impl Journal {
                 self.diagnosis = diagnosis.filter(|_| self.holder.is_some());
             }
             Transition::VaultBound { uid } => self.secret_uid = uid,
+            Transition::SecretsUsed(keys) => self.used_secrets = keys,
             Transition::Outlined(outline) => (self.outline, self.inner_steps) = (outline.phases, outline.inner_steps),
             Transition::InputsNoted(inputs) => self.inputs = inputs,
             Transition::Rewound => {
@@ -389,6 +392,7 @@ impl Journal {
     fn end(&mut self, state: State) {
         self.abandon(|_| true);
         self.inputs.retain(|_, value| value.key().is_none());
+        self.used_secrets.clear();
         self.writes.recent.values_mut().for_each(|written| written.undo = None);
         (self.state, self.archive, self.index, self.loops) = (state, None, Default::default(), Default::default());
         self.list_held();

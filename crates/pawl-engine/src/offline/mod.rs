@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use pawl_phases::Pipeline;
 use serde_json::Value;
 
-use self::redaction::Redaction;
+use self::redaction::withhold_secrets;
 pub use self::scene::Scene;
 use crate::connection::Connection;
 use crate::event::Event;
@@ -40,8 +40,6 @@ pub async fn snapshot(connection: &Connection, pipeline: &Pipeline, inputs: &Inp
 
     let mut contents = connection.cluster.take_recording();
     contents.taken_at = Some(started);
-    let sensitive = definition.inputs.iter().filter(|(_, input)| input.sensitive);
-    let sensitive: Value = sensitive.map(|(name, _)| inputs.values[name].clone()).collect();
-    Redaction::new(&definition.public_values, &sensitive).apply(&mut contents);
+    withhold_secrets(&mut contents, connection.masker());
     Ok(contents.into_snapshot())
 }

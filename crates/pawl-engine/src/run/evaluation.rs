@@ -46,18 +46,17 @@ async fn attempt(runner: &Runner<'_>, expr: &Expr, with_preflight: bool) -> Resu
     if let Some(resource) = scope.unserved.take() {
         scope.pass_over_unserved(&resource).await?;
     }
-    let outputs = bound.outputs(&Data::default())?;
-    Ok(outputs.into_iter().map(|output| masked(output, connection.masker(), bound.secret)).collect())
+    let outputs = bound.shown(&Data::default())?;
+    Ok(outputs.into_iter().map(|output| masked(output, connection.masker())).collect())
 }
 
-/// What is computed from a secret can be that secret in any form, so with `is_secret` no text or number is shown.
-fn masked(value: Value, masker: &Masker, is_secret: bool) -> Value {
+/// Masks the known secrets that have no mark, as in an object that one was once written to.
+fn masked(value: Value, masker: &Masker) -> Value {
     match value {
-        Value::Array(items) => items.into_iter().map(|item| masked(item, masker, is_secret)).collect(),
+        Value::Array(items) => items.into_iter().map(|item| masked(item, masker)).collect(),
         Value::Object(entries) => {
-            entries.into_iter().map(|(key, entry)| (masker.text(&key), masked(entry, masker, is_secret))).collect()
+            entries.into_iter().map(|(key, entry)| (masker.text(&key), masked(entry, masker))).collect()
         }
-        Value::String(_) | Value::Number(_) if is_secret => MASK.into(),
         Value::String(text) => masker.text(&text).into(),
         Value::Number(number) if masker.finds_any(&number.to_string()) => MASK.into(),
         other => other,

@@ -257,7 +257,7 @@ impl Holding<'_> {
         {
             let bound =
                 Scope::of_pipeline(self.sources, &mut View::new(self.sources.connection), "advice").bind(expr).await;
-            match bound.and_then(|bound| bound.outputs(&Data::default())) {
+            match bound.and_then(|bound| bound.shown(&Data::default())) {
                 Ok(outputs) => stop.details.extend(outputs.iter().map(line)),
                 Err(fault) => stop.details.push(fault.cause),
             }

@@ -1,7 +1,7 @@
 //! Which run this is, and whether its journal still fits it.
 
 use pawl_phases::jq::Data;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::guard;
 use crate::journal::{Identity, Journal, JournalMap, Ledger, State, StepState, Vault};
@@ -18,7 +18,7 @@ pub(super) async fn identify(sources: &Sources<'_>) -> Result<Option<Identity>> 
         Some(expr) => scope.value(expr).await?,
         None => "".into(),
     };
-    if scope.tainted {
+    if scope.tainted || sources.connection.masker().holds_a_copy(&json!([subject, instance])) {
         return Err(Reason::BadInput
             .because("a run's subject and instance are stored in the open, and may not come from a secret"));
     }

@@ -110,7 +110,7 @@ async fn take_given_orders(runner: &Runner<'_>, scope: &mut Scope<'_, '_>) -> Re
 
 async fn versions(scope: &mut Scope<'_, '_>) -> Result<IndexMap<String, Versions>> {
     let Some(template) = &scope.sources.pipeline.definition.versions else { return Ok(IndexMap::new()) };
-    Ok(serde_json::from_value(scope.render(template).await?).unwrap_or_default())
+    Ok(serde_json::from_value(scope.shown(template).await?).unwrap_or_default())
 }
 
 /// For the report of a run that never finishes. The versions may depend on what later steps capture.

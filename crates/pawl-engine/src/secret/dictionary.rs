@@ -1,81 +1,132 @@
 //! A set of secret texts, and the search for them in other text, in each form that they commonly take there.
+//!
+//! Backslashes and white space count neither in a secret nor in the text. So a secret is found however often it was
+//! quoted, and wherever it was folded or indented.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
 use base64::prelude::*;
+use indexmap::IndexSet;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 /// Replacing anything shorter would garble ordinary text, and so give the secret away.
-const SHORTEST: usize = 4;
-/// A secret shorter than this, such as `admin`, is found only where it is not part of a longer word.
-const UNMISTAKABLE: usize = 8;
+pub(super) const SHORTEST: usize = 4;
+/// A secret shorter than this, such as `admin`, is found only as a word of its own.
+pub(super) const UNMISTAKABLE: usize = 8;
+/// So many words in a row give a passphrase away, as on one of the lines over which a program has wrapped it.
+const TELLING_WORDS: usize = 3;
+/// In bytes. A longer line of words is prose, and is found only as a whole.
+const LONGEST_PASSPHRASE: usize = 512;
 const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-/// Backslashes count neither in a secret nor in the text, so that a secret is found however often it was quoted.
 #[derive(Default)]
 pub(super) struct Dictionary {
-    learnt: HashSet<String>,
-    forms: HashSet<Vec<u8>>,
+    secrets: IndexSet<String>,
+    /// The hash of each form, with the number of its secret. The forms of a large Secret would be ten times its size.
+    forms: HashMap<u64, usize>,
+    hasher: RandomState,
     /// The lengths of the forms, by their first bytes. With it, a search costs the same for any number of secrets.
     lengths: HashMap<[u8; SHORTEST], BTreeSet<usize>>,
 }
 
+/// A secret in a text.
+pub(super) struct Occurrence {
+    pub(super) range: Range<usize>,
+    /// Its number, for [`Dictionary::secret`].
+    pub(super) secret: usize,
+}
+
+fn is_ignored(byte: u8) -> bool {
+    byte == b'\\' || byte.is_ascii_whitespace()
+}
+
+fn significant_bytes(text: &str) -> Vec<u8> {
+    text.bytes().filter(|byte| !is_ignored(*byte)).collect()
+}
+
 impl Dictionary {
-    pub(super) fn learn(&mut self, secret: &str) {
-        if secret.len() < SHORTEST || ["true", "false", "null"].contains(&secret) || self.learnt.contains(secret) {
-            return;
+    /// Tells whether the secret is new, and can be searched for.
+    pub(super) fn learn(&mut self, secret: &str) -> bool {
+        if secret.len() < SHORTEST || ["true", "false", "null"].contains(&secret) || self.secrets.contains(secret) {
+            return false;
         }
-        self.learnt.insert(secret.into());
+        let (number, _) = self.secrets.insert_full(secret.into());
         for form in forms(secret) {
-            let form: Vec<u8> = form.bytes().filter(|byte| *byte != b'\\').collect();
+            let form = significant_bytes(&form);
             if let Some(start) = form.first_chunk() {
                 self.lengths.entry(*start).or_default().insert(form.len());
-                self.forms.insert(form);
+                self.forms.entry(self.hasher.hash_one(&form[..])).or_insert(number);
             }
         }
+        true
     }
 
-    /// Where the text holds a secret. The ranges come in the order of their starts, and may overlap.
-    pub(super) fn find(&self, text: &str) -> Vec<Range<usize>> {
-        if self.forms.is_empty() {
+    pub(super) fn secret(&self, number: usize) -> &str {
+        &self.secrets[number]
+    }
+
+    /// Where the text holds a secret. They come in the order of their starts, and may overlap.
+    pub(super) fn find(&self, text: &str) -> Vec<Occurrence> {
+        if self.forms.is_empty() || text.len() < SHORTEST {
             return Vec::new();
         }
-        let bytes = text.replace('\\', "").into_bytes();
-        // For each backslash of the text, how many of `bytes` come before it.
-        let gaps: Vec<usize> = text.match_indices('\\').enumerate().map(|(earlier, (at, _))| at - earlier).collect();
-        let in_text = |at: usize| at + gaps.partition_point(|gap| *gap <= at);
+        let bytes = significant_bytes(text);
         let longest_at = |start: usize| {
             let rest = &bytes[start..];
             let mut lengths = self.lengths.get(rest.first_chunk()?)?.range(..=rest.len()).rev();
-            let length = lengths.find(|length| self.forms.contains(&rest[..**length]))?;
-            Some(in_text(start)..in_text(start + length - 1) + 1)
+            let secret_of = |length: usize| self.forms.get(&self.hasher.hash_one(&rest[..length]));
+            lengths.find_map(|length| Some((start..start + length, *secret_of(*length)?)))
         };
-        let found = (0..bytes.len()).filter_map(longest_at);
-        found.filter(|range| range.len() >= UNMISTAKABLE || !is_inside_a_word(text, range)).collect()
+        let found: Vec<_> = (0..bytes.len()).filter_map(longest_at).collect();
+        if found.is_empty() {
+            return Vec::new();
+        }
+        // For each ignored byte of the text, how many of `bytes` come before it.
+        let ignored = text.bytes().enumerate().filter(|(_, byte)| is_ignored(*byte));
+        let gaps: Vec<usize> = ignored.enumerate().map(|(earlier, (at, _))| at - earlier).collect();
+        let in_text = |at: usize| at + gaps.partition_point(|gap| *gap <= at);
+        let place = |(significant, secret): (Range<usize>, usize)| {
+            let range = in_text(significant.start)..in_text(significant.end - 1) + 1;
+            let is_meant = significant.len() >= UNMISTAKABLE || stands_alone(text, &range, self.secret(secret));
+            is_meant.then_some(Occurrence { range, secret })
+        };
+        found.into_iter().filter_map(place).collect()
     }
 }
 
-fn is_inside_a_word(text: &str, range: &Range<usize>) -> bool {
-    let (before, after) = (&text[..range.start], &text[range.end..]);
+/// Whether a short secret is a word of the text: not part of a longer one, nor made of two.
+fn stands_alone(text: &str, range: &Range<usize>, secret: &str) -> bool {
+    let before = &text[..range.start];
+    let after = &text[range.end..];
     let follows_an_escape = ["\\n", "\\r", "\\t"].iter().any(|escape| before.ends_with(escape));
-    (before.ends_with(char::is_alphanumeric) && !follows_an_escape) || after.starts_with(char::is_alphanumeric)
+    let continues_a_word = before.ends_with(char::is_alphanumeric) && !follows_an_escape;
+    let joins_words = text[range.clone()].contains(char::is_whitespace) && !secret.contains(char::is_whitespace);
+    !continues_a_word && !joins_words && !after.starts_with(char::is_alphanumeric)
 }
 
-/// A secret as it is, as JSON, Go, YAML and URLs quote it, in base64, and line by line.
+/// A secret as it is, as JSON, Go, YAML and URLs quote it, in base64 and in hex; and the pieces that give it away.
 fn forms(secret: &str) -> Vec<String> {
     let quoted = serde_json::Value::from(secret).to_string();
     let json = &quoted[1..quoted.len() - 1];
+    let in_url = utf8_percent_encode(secret, URL_RESERVED).to_string();
     let mut forms = vec![
         secret.to_owned(),
         json.to_owned(),
         json.replace('<', "\\u003c").replace('>', "\\u003e").replace('&', "\\u0026"),
         secret.replace('\'', "''"),
-        utf8_percent_encode(secret, URL_RESERVED).to_string(),
+        in_url.replace("%20", "+"),
+        in_url,
         BASE64_STANDARD.encode(secret),
     ];
-    let parts = secret.lines().map(|line| line.trim().to_owned()).chain(inside_base64(secret));
-    forms.extend(parts.filter(|part| part.len() >= UNMISTAKABLE));
+    let mut pieces: Vec<String> = inside_base64(secret).collect();
+    if secret.len() <= LONGEST_PASSPHRASE && !secret.trim().contains('\n') {
+        let words: Vec<&str> = secret.split_whitespace().collect();
+        pieces.extend(words.windows(TELLING_WORDS).map(<[&str]>::concat));
+        pieces.push(hex::encode(secret));
+    }
+    forms.extend(pieces.into_iter().filter(|piece| piece.len() >= UNMISTAKABLE));
     forms
 }
 

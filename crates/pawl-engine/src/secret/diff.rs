@@ -1,97 +1,122 @@
-//! Unified diffs of objects, with embedded documents opened and secrets masked.
+//! Unified diffs of objects, with embedded documents opened.
+//!
+//! Each side is masked as a structure, before it is printed: printing folds and quotes text, and a diff cuts it up.
 
 use pawl_phases::yaml;
 use serde_json::Value;
 use similar::TextDiff;
 
-use super::{MASK, VALUES_FIELDS};
+use super::{LAST_APPLIED, MASK, Masker, is_copy_of_its_object, path_in_values};
 
 /// The keys of `metadata` that the API server keeps by itself.
 pub(crate) const SERVER_METADATA: [&str; 5] =
     ["creationTimestamp", "generation", "managedFields", "resourceVersion", "uid"];
-/// kubectl's copy of a whole manifest.
-pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
 const CHANGED: &str = "<masked, changed>";
 
-/// `public` lists the paths in Helm values that may be shown. With `sensitive`, whatever changes is masked too.
-pub(crate) fn diff(
-    resource: &str,
-    before: Option<&Value>,
-    after: Option<&Value>,
-    public: &[String],
-    sensitive: bool,
-) -> String {
-    let [old, new] = [before, after].map(|object| object.map(|it| readable(resource, it)).unwrap_or_default());
-    let secret = |path: &[&str], changed: bool| match path {
-        ["apiVersion" | "kind"] | ["metadata", "name" | "namespace"] => false,
-        ["data" | "stringData", ..] if resource == "secrets" => true,
-        _ if sensitive && changed => true,
-        ["spec", field, inner @ ..] if VALUES_FIELDS.contains(field) => {
-            !public.iter().any(|shown| inner.starts_with(&shown.split('.').collect::<Vec<_>>()))
-        }
-        _ => false,
-    };
-    let texts = [(&old, &new, MASK), (&new, &old, if before.is_some() { CHANGED } else { MASK })].map(
-        |(object, other, mark)| {
-            if object.is_null() {
-                String::new()
-            } else {
-                yaml::print(&masked(object, other, &mut Vec::new(), mark, &secret))
-            }
-        },
-    );
-    TextDiff::from_lines(&texts[0], &texts[1]).unified_diff().context_radius(3).to_string()
+/// How to mask one side of a diff.
+struct Side<'m> {
+    masker: &'m Masker,
+    is_of_a_secret: bool,
+    /// Whatever changes is secret.
+    is_sensitive: bool,
+    /// For a secret that differs from the other side's.
+    changed: &'static str,
 }
 
-/// The object without the server's bookkeeping, and with each string that holds a YAML or JSON map opened up.
-fn readable(resource: &str, object: &Value) -> Value {
-    let mut object = object.clone();
-    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
-        metadata
-            .get_mut("annotations")
-            .and_then(Value::as_object_mut)
-            .and_then(|annotations| annotations.remove(LAST_APPLIED));
+impl Masker {
+    /// With `is_sensitive`, whatever changes is masked too.
+    pub(crate) fn diff(
+        &self,
+        resource: &str,
+        before: Option<&Value>,
+        after: Option<&Value>,
+        is_sensitive: bool,
+    ) -> String {
+        [before, after].into_iter().flatten().for_each(|object| self.learn_object(object));
+        let [old, new] = [before, after].map(|object| object.map(|it| self.readable(resource, it)).unwrap_or_default());
+        let old_side = Side { masker: self, is_of_a_secret: resource == "secrets", is_sensitive, changed: MASK };
+        let new_side = Side { changed: CHANGED, ..old_side };
+        let old_text = old_side.print(&old, &new);
+        let new_text = new_side.print(&new, &old);
+        TextDiff::from_lines(&old_text, &new_text).unified_diff().context_radius(3).to_string()
     }
-    let is_config = resource == "configmaps";
-    for (section, fields) in object.as_object_mut().into_iter().flatten() {
-        for (name, field) in fields.as_object_mut().into_iter().flatten() {
-            let embeds = (section == "spec" && name == "valuesContent") || (section == "data" && is_config);
-            if let Some(document @ Value::Object(_)) =
-                field.as_str().filter(|_| embeds).and_then(|text| yaml::parse(text).ok())
-            {
-                *field = document;
+
+    /// The object without the server's bookkeeping, and with each string that holds a YAML or JSON map opened up.
+    fn readable(&self, resource: &str, object: &Value) -> Value {
+        let mut object = object.clone();
+        if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
+            metadata.retain(|key, _| !SERVER_METADATA.contains(&key.as_str()));
+            if let Some(Value::Object(annotations)) = metadata.get_mut("annotations") {
+                annotations.remove(LAST_APPLIED);
+            }
+        }
+        for (section, fields) in object.as_object_mut().into_iter().flatten() {
+            for (name, field) in fields.as_object_mut().into_iter().flatten() {
+                let Some(text) = field.as_str() else { continue };
+                let holds_values = section == "spec" && name == "valuesContent";
+                // Parsing could take a secret apart, so that it is no longer found.
+                let is_configuration = section == "data" && resource == "configmaps" && !self.finds_any(text);
+                if (holds_values || is_configuration)
+                    && let Ok(document @ Value::Object(_)) = yaml::parse(text)
+                {
+                    *field = document;
+                }
+            }
+        }
+        object
+    }
+}
+
+impl Side<'_> {
+    fn print(&self, object: &Value, other: &Value) -> String {
+        if object.is_null() { String::new() } else { yaml::print(&self.masked(object, other, &mut Vec::new())) }
+    }
+
+    /// `other` is what the other side has at the same `keys`. An entry of a list has the keys of the list.
+    fn masked<'v>(&self, value: &'v Value, other: &Value, keys: &mut Vec<&'v str>) -> Value {
+        match value {
+            Value::Null | Value::Bool(_) => value.clone(),
+            Value::String(text) => self.masked_scalar(value, text, other, keys),
+            Value::Number(number) => self.masked_scalar(value, &number.to_string(), other, keys),
+            Value::Array(items) => {
+                items.iter().enumerate().map(|(index, item)| self.masked(item, &other[index], keys)).collect()
+            }
+            Value::Object(entries) => {
+                let mask_entry = |(key, entry): (&'v String, &'v Value)| {
+                    keys.push(key);
+                    let entry = self.masked(entry, &other[key], keys);
+                    keys.pop();
+                    (self.masker.text(key), entry)
+                };
+                entries.iter().map(mask_entry).collect()
             }
         }
     }
-    object
-}
 
-fn masked<'a>(
-    value: &'a Value,
-    other: &Value,
-    path: &mut Vec<&'a str>,
-    mark: &str,
-    secret: &impl Fn(&[&str], bool) -> bool,
-) -> Value {
-    match value {
-        Value::Object(entries) => (entries.iter())
-            .map(|(key, entry)| {
-                path.push(key);
-                let entry = masked(entry, &other[key], path, mark, secret);
-                path.pop();
-                (key.clone(), entry)
-            })
-            .collect(),
-        // An entry of a list has the path of the list.
-        Value::Array(items) => {
-            items.iter().enumerate().map(|(index, item)| masked(item, &other[index], path, mark, secret)).collect()
+    fn masked_scalar(&self, value: &Value, text: &str, other: &Value, keys: &[&str]) -> Value {
+        let mark = |is_unchanged: bool| if is_unchanged || other.is_null() { MASK } else { self.changed };
+        if self.is_secret(keys, text, value != other) {
+            return mark(value == other).into();
         }
-        Value::String(_) | Value::Number(_) if secret(path, value != other) => {
-            if value == other || other.is_null() { MASK } else { mark }.into()
+        if !self.masker.finds_any(text) {
+            let copies = self.masker.copies.borrow();
+            return copies
+                .get(text)
+                .map_or_else(|| value.clone(), |shown| shown.replace(MASK, mark(value == other)).into());
         }
-        _ => value.clone(),
+        let is_in_other = |secret: &str| value == other || other.as_str().is_some_and(|other| other.contains(secret));
+        self.masker.replace(text, |secret| mark(is_in_other(secret))).into()
+    }
+
+    fn is_secret(&self, keys: &[&str], text: &str, has_changed: bool) -> bool {
+        match keys {
+            ["apiVersion" | "kind"] | ["metadata", "name" | "namespace"] => false,
+            ["data" | "stringData", ..] if self.is_of_a_secret => true,
+            ["metadata", "annotations", key] if is_copy_of_its_object(key, text) => true,
+            _ if self.is_sensitive && has_changed => true,
+            _ => path_in_values(keys, text).is_some_and(|path| !self.masker.public_paths().cover(path)),
+        }
     }
 }
 
@@ -101,14 +126,37 @@ mod tests {
 
     use super::*;
 
+    /// Without blanks and quotes.
+    fn changed_lines(diff: &str) -> Vec<String> {
+        diff.lines().filter(|line| line.starts_with(['+', '-'])).map(|line| line.replace([' ', '"'], "")).collect()
+    }
+
     #[test]
     fn embedded_values_are_diffed_as_documents_and_only_public_ones_are_shown() {
         let addon =
             |tag, password| json!({"spec": {"valuesContent": format!("image: {{tag: {tag}}}\npassword: {password}")}});
-        let (before, after) = (addon("v1", "hunter2"), addon("v2", "hunter3"));
-        let text = diff("addons.harvesterhci.io", Some(&before), Some(&after), &["image".into()], false);
-        let changed: Vec<_> =
-            text.lines().filter(|line| line.starts_with(['+', '-'])).map(|line| line.replace([' ', '"'], "")).collect();
-        assert_eq!(changed, ["-tag:v1", "-password:<masked>", "+tag:v2", "+password:<masked,changed>"]);
+        let masker = Masker::default();
+        masker.set_public_paths(&["image".into()]);
+        let diff = masker.diff("addons", Some(&addon("v1", "hunter2")), Some(&addon("v2", "hunter3")), false);
+        assert_eq!(changed_lines(&diff), ["-tag:v1", "-password:<masked>", "+tag:v2", "+password:<masked,changed>"]);
+    }
+
+    #[test]
+    fn a_secret_is_masked_before_printing_can_fold_it_or_parsing_can_cut_it() {
+        let phrase = format!("canary{} #and-a-canary", " word".repeat(40));
+        let masker = Masker::default();
+        masker.learn_text(&phrase);
+        let map = json!({"data": {"plain": phrase, "file.yaml": format!("word: {phrase}\nport: 1\n")}});
+        let diff = masker.diff("configmaps", None, Some(&map), false);
+        assert!(!diff.contains("canary") && diff.contains("word: <masked>") && diff.contains("port: 1"), "{diff}");
+    }
+
+    #[test]
+    fn a_secret_that_gives_way_to_another_shows_as_a_change() {
+        let masker = Masker::default();
+        masker.learn(&json!(["hunter2", "hunter3"]));
+        let with = |password: &str| json!({"spec": {"address": format!("shop:{password}@db")}});
+        let diff = masker.diff("shops", Some(&with("hunter2")), Some(&with("hunter3")), false);
+        assert_eq!(changed_lines(&diff), ["-address:shop:<masked>@db", "+address:shop:<masked,changed>@db"]);
     }
 }

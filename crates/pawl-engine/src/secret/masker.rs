@@ -1,123 +1,208 @@
-//! What is secret in this run, and its removal from text.
+//! What is secret in this run, and the search for it in text whose origin is not known.
+//!
+//! There are two kinds of origin. All of a Secret's data, or of a sensitive input, is searched for. Of Helm values and
+//! of a host's private files, which are mostly ordinary words, only [what looks secret](super::words) is.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::cell::{Ref, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use base64::prelude::*;
+use indexmap::IndexSet;
 use serde_json::Value;
 
-use super::dictionary::Dictionary;
-use super::{MASK, VALUES_FIELDS, split_public};
+use super::MASK;
+use super::dictionary::{Dictionary, UNMISTAKABLE};
+use super::fields::{assigned_credential, credentials_of_addresses, document_in, fields_of};
+use super::helm_values::{PublicPaths, may_hold_helm_values, path_in_values};
+use super::words::{Setting, each_setting, is_ordinary};
 use crate::event::first_few;
+
+/// A Secret's base64 holds a JSON file, which holds base64 of `USER:PASSWORD`. Nothing is opened further than this.
+const MOST_WRAPPINGS: usize = 6;
 
 #[derive(Default)]
 pub(crate) struct Masker {
     secrets: RefCell<Dictionary>,
-    /// The Helm values in the objects that the current step has met, and what it has computed from secrets. Much of
-    /// that is ordinary words, which would garble every later message if they were kept for the whole run.
-    step_values: RefCell<Dictionary>,
-    /// Namespaces, and the names of the objects that hold such values. A value that is part of one hides nothing.
-    names: RefCell<BTreeSet<String>>,
-    public_paths: RefCell<Vec<String>>,
-}
-
-/// Calls `take` with each string and number in a value.
-fn each_scalar(value: &Value, take: &mut impl FnMut(&str)) {
-    match value {
-        Value::Array(items) => items.iter().for_each(|item| each_scalar(item, take)),
-        Value::Object(entries) => entries.values().for_each(|entry| each_scalar(entry, take)),
-        Value::String(text) => take(text),
-        Value::Number(number) => take(&number.to_string()),
-        Value::Null | Value::Bool(_) => {}
-    }
+    public_paths: RefCell<PublicPaths>,
+    /// The Helm values that were met at public paths.
+    public_values: RefCell<HashSet<String>>,
+    /// The private texts that were met, and are not worth searching for as a whole.
+    passed_over: RefCell<HashSet<String>>,
+    /// The numbers of the secrets that the run has stored, written or given to a program.
+    used: RefCell<IndexSet<usize>>,
+    /// Each text that an expression has made from a private value, for use elsewhere, and how it may be shown. This
+    /// keeps even an ordinary word out of the diff of the object that it is copied to.
+    pub(super) copies: RefCell<HashMap<String, String>>,
 }
 
 impl Masker {
     /// Sets the dotted paths in Helm values that are not secret.
     pub(crate) fn set_public_paths(&self, paths: &[String]) {
-        self.public_paths.replace(paths.to_vec());
+        self.public_paths.replace(PublicPaths::new(paths));
     }
 
-    pub(crate) fn public_paths(&self) -> Vec<String> {
-        self.public_paths.borrow().clone()
+    pub(crate) fn public_paths(&self) -> Ref<'_, PublicPaths> {
+        self.public_paths.borrow()
     }
 
     /// Learns every string and number in a value.
     pub(crate) fn learn(&self, value: &Value) {
-        let secrets = &mut *self.secrets.borrow_mut();
-        each_scalar(value, &mut |text| secrets.learn(text));
+        each_setting(value, &mut |setting| self.learn_text(setting.text));
+    }
+
+    /// Learns a secret, and the secrets inside it.
+    pub(crate) fn learn_text(&self, secret: &str) {
+        self.learn_wrapped(secret, 0);
+    }
+
+    fn learn_wrapped(&self, secret: &str, wrappings: usize) {
+        let is_new = self.secrets.borrow_mut().learn(secret);
+        if !is_new || wrappings == MOST_WRAPPINGS {
+            return;
+        }
+        let learn_part = |part: &str| self.learn_wrapped(part, wrappings + 1);
+        if let Some(document) = document_in(secret) {
+            each_setting(&document, &mut |setting| {
+                if setting.looks_secret() && !self.is_public_value(setting.text) {
+                    learn_part(setting.text);
+                }
+            });
+            return;
+        }
+        fields_of(secret).iter().for_each(|field| learn_part(field));
+        // A program prints a key line by line.
+        let lines = secret.lines().map(str::trim).filter(|line| line.len() >= UNMISTAKABLE && !is_ordinary(line));
+        lines.for_each(|line| _ = self.secrets.borrow_mut().learn(line));
+    }
+
+    /// Learns the password of each address in a text that is otherwise no secret.
+    pub(crate) fn learn_addresses(&self, text: &str) {
+        credentials_of_addresses(text).for_each(|password| self.learn_text(&password));
+    }
+
+    /// Learns what looks secret in a value that is private, and may be ordinary words.
+    pub(crate) fn learn_private(&self, value: &Value) {
+        each_setting(value, &mut |setting| self.learn_setting(&setting));
+    }
+
+    fn learn_setting(&self, setting: &Setting) {
+        if setting.is_credential {
+            self.learn_text(setting.text);
+        } else if setting.is_name() {
+            self.passed_over.borrow_mut().insert(setting.text.into());
+        } else {
+            self.learn_private_text(setting.text);
+        }
+    }
+
+    /// Learns the credentials in a host's private file. The rest of it may well be the names of nodes and disks.
+    pub(super) fn learn_private_file(&self, text: &str) {
+        self.learn_addresses(text);
+        if let Some(document) = document_in(text) {
+            each_setting(&document, &mut |setting| {
+                if setting.is_credential {
+                    self.learn_text(setting.text);
+                }
+            });
+        } else if text.trim().contains(char::is_whitespace) {
+            text.lines().filter_map(assigned_credential).for_each(|credential| self.learn_text(credential));
+        } else {
+            self.learn_private_text(text);
+        }
+    }
+
+    fn learn_private_text(&self, text: &str) {
+        if self.passed_over.borrow().contains(text) {
+            return;
+        }
+        self.passed_over.borrow_mut().insert(text.into());
+        match document_in(text) {
+            Some(document) => self.learn_helm_values(&document),
+            None if text.trim().contains('\n') => fields_of(text).iter().for_each(|field| self.learn_text(field)),
+            None if is_ordinary(text.trim()) => {}
+            None => self.learn_text(text.trim()),
+        }
     }
 
     /// Learns the values of a Helm release.
     pub(crate) fn learn_helm_values(&self, values: &Value) {
-        self.learn(&split_public(values, &self.public_paths.borrow()).1);
+        each_setting(values, &mut |setting| self.learn_helm_value(setting.path, &setting));
+    }
+
+    fn learn_helm_value(&self, path: &[&str], setting: &Setting) {
+        if self.public_paths().cover(path) {
+            self.public_values.borrow_mut().insert(setting.text.into());
+            self.learn_addresses(setting.text);
+        } else {
+            self.learn_setting(setting);
+        }
     }
 
     /// Learns what an object holds: a Secret's data, or the Helm values in a custom resource.
     pub(crate) fn learn_object(&self, object: &Value) {
         if object["kind"] == "Secret" {
-            self.learn_secret(object);
+            self.learn(&object["stringData"]);
+            self.learn(&object["data"]);
         }
-        for values in VALUES_FIELDS.iter().filter_map(|field| object["spec"].get(field)) {
-            ["namespace", "name"].iter().for_each(|field| self.learn_name(object["metadata"][field].as_str()));
-            let parsed = values.as_str().and_then(|text| pawl_phases::yaml::parse(text).ok());
-            let private = split_public(parsed.as_ref().unwrap_or(values), &self.public_paths.borrow()).1;
-            self.learn_for_step(&private);
+        if may_hold_helm_values(object) {
+            each_setting(object, &mut |setting| {
+                if let Some(path) = path_in_values(setting.path, setting.text) {
+                    self.learn_helm_value(path, &setting);
+                }
+            });
         }
     }
 
-    /// Learns a value that may be secret, or may be ordinary words, until the next step begins.
-    pub(crate) fn learn_for_step(&self, value: &Value) {
-        let step_values = &mut *self.step_values.borrow_mut();
-        each_scalar(value, &mut |text| step_values.learn(text));
+    /// Learns a marked piece of an expression's result. With `is_sensitive`, the expression has read a Secret or a
+    /// sensitive input; the Helm values that it has only passed on are still ordinary words.
+    pub(super) fn learn_piece(&self, piece: &str, is_sensitive: bool) {
+        if self.is_public_value(piece) || self.passed_over.borrow().contains(piece) {
+            return;
+        }
+        if is_sensitive { self.learn_text(piece) } else { self.learn_private_text(piece) }
     }
 
-    fn learn_secret(&self, secret: &Value) {
-        let mut texts = Vec::new();
-        each_scalar(&secret["stringData"], &mut |text| texts.push(text.to_owned()));
-        each_scalar(&secret["data"], &mut |encoded| {
-            texts.push(encoded.to_owned());
-            texts.extend(BASE64_STANDARD.decode(encoded).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()));
-        });
-        self.learn(&texts.into());
+    pub(super) fn is_public_value(&self, text: &str) -> bool {
+        self.public_values.borrow().contains(text)
     }
 
-    pub(crate) fn learn_name(&self, name: Option<&str>) {
-        self.names.borrow_mut().extend(name.map(Into::into));
-    }
-
-    pub(crate) fn forget_step_values(&self) {
-        self.step_values.take();
-    }
-
-    /// Whether the JSON text of a value that is about to outlive its step holds a secret. What it holds stays secret
-    /// from now on.
-    pub(crate) fn keeps_secret(&self, text: &str) -> bool {
-        let found = self.find(text);
-        found.iter().for_each(|range| self.secrets.borrow_mut().learn(&text[range.clone()]));
+    /// Whether a text that is about to leave this process holds a secret. If so, it can come back in any later text, so
+    /// the next process must know it too.
+    pub(crate) fn note_use(&self, text: &str) -> bool {
+        let secrets = self.secrets.borrow();
+        let found = secrets.find(text);
+        self.used.borrow_mut().extend(found.iter().map(|occurrence| occurrence.secret));
         !found.is_empty()
     }
 
+    /// The secrets that have been put to use, in that order, without the first few.
+    pub(crate) fn used_after(&self, count: usize) -> Vec<String> {
+        self.used.borrow()[count..].iter().map(|number| self.secrets.borrow().secret(*number).into()).collect()
+    }
+
     pub(crate) fn finds_any(&self, text: &str) -> bool {
-        !self.find(text).is_empty()
+        !self.secrets.borrow().find(text).is_empty()
     }
 
-    fn find(&self, text: &str) -> Vec<Range<usize>> {
-        let names = self.names.borrow();
-        let mut found = self.step_values.borrow().find(text);
-        found.retain(|range| !names.iter().any(|name| name.contains(&text[range.clone()])));
-        found.extend(self.secrets.borrow().find(text));
-        found.sort_by_key(|range| range.start);
-        found
+    /// Where a text holds a secret that it cannot hold by chance, as it could `postgres` or `default`.
+    pub(crate) fn unmistakable_in(&self, text: &str) -> Vec<Range<usize>> {
+        let secrets = self.secrets.borrow();
+        let found = secrets.find(text).into_iter().filter(|found| !is_ordinary(secrets.secret(found.secret)));
+        found.map(|found| found.range).collect()
     }
 
-    /// The text with each secret replaced. Secrets that overlap go as one.
+    /// The text with each secret replaced.
     pub(crate) fn text(&self, text: &str) -> String {
-        let (mut masked, mut copied) = (String::new(), 0);
-        for range in self.find(text) {
+        self.replace(text, |_| MASK)
+    }
+
+    /// The text with `mark`'s answer in place of each secret as it stands there. Secrets that overlap go as one.
+    pub(crate) fn replace<'m>(&self, text: &str, mark: impl Fn(&str) -> &'m str) -> String {
+        let mut masked = String::new();
+        let mut copied = 0;
+        for range in self.secrets.borrow().find(text).into_iter().map(|found| found.range) {
             if range.start >= copied {
-                masked.extend([&text[copied..range.start], MASK]);
+                masked.extend([&text[copied..range.start], mark(&text[range.clone()])]);
             }
             copied = copied.max(range.end);
         }
@@ -131,79 +216,4 @@ impl Masker {
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-    use serde_json::json;
-
-    use super::*;
-
-    fn knowing(secrets: Value) -> Masker {
-        let masker = Masker::default();
-        masker.learn(&secrets);
-        masker
-    }
-
-    #[test]
-    fn a_secret_is_masked_as_stored_decoded_and_quoted() {
-        let masker = Masker::default();
-        masker.learn_object(&json!({"kind": "Secret", "data": {"token": BASE64_STANDARD.encode("pass\"word")}}));
-        assert_eq!(masker.text(r#"pass"word pass\"word cGFzcyJ3b3Jk"#), "<masked> <masked> <masked>");
-    }
-
-    #[test]
-    fn a_secret_is_masked_as_go_yaml_and_urls_quote_it() {
-        let text = r"it's\u003cmine\u003e 'it''s<mine>' it%27s%3Cmine%3E";
-        assert_eq!(knowing(json!("it's<mine>")).text(text), "<masked> '<masked>' <masked>");
-    }
-
-    #[test]
-    fn backslashes_around_a_secret_stay_and_those_inside_it_go() {
-        let masked = knowing(json!("horse-battery")).text(r"\\é\horse-\\battery\ and horse-batter\y\\");
-        assert_eq!(masked, r"\\é\<masked>\ and <masked>\\");
-    }
-
-    #[test]
-    fn a_short_secret_does_not_eat_longer_words() {
-        let masker = knowing(json!({"bootstrapPassword": "admin"}));
-        assert_eq!(masker.text(r#"administrated by "x\nadmin""#), r#"administrated by "x\n<masked>""#);
-    }
-
-    #[test]
-    fn secrets_that_overlap_leave_no_remainder() {
-        assert_eq!(knowing(json!(["abcdefghij", "ghijklmnop"])).text("-abcdefghijklmnop-"), "-<masked>-");
-    }
-
-    #[test]
-    fn embedded_values_are_masked_for_their_step_and_for_good_once_they_are_kept() {
-        let masker = Masker::default();
-        let values = "{kept: first-token, dropped: second-token, namespace: monitoring}";
-        masker.learn_object(&json!({"metadata": {"namespace": "monitoring"}, "spec": {"valuesContent": values}}));
-        assert_eq!(masker.text("first-token second-token monitoring"), "<masked> <masked> monitoring");
-        assert!(masker.keeps_secret(r#"["first-token"]"#) && !masker.keeps_secret(r#"["monitoring"]"#));
-        masker.forget_step_values();
-        assert_eq!(masker.text("first-token second-token"), "<masked> second-token");
-    }
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
-
-        #[test]
-        fn a_secret_is_masked_however_often_it_was_quoted(odd in r#"["\\'<\né ]{0,6}"#, quotings in 0..5usize) {
-            let secret = format!("canary{odd}canary");
-            let text = (0..quotings).fold(secret.clone(), |text, _| json!({"inner": text}).to_string());
-            prop_assert!(!knowing(json!(secret)).text(&text).contains("canary"));
-        }
-
-        #[test]
-        fn a_secret_inside_a_longer_base64_text_is_found(before in "[a-z:]{0,7}", after in "[a-z]{0,7}") {
-            let encoded = BASE64_STANDARD.encode(format!("{before}correct-horse{after}"));
-            prop_assert!(knowing(json!("correct-horse")).finds_any(&encoded));
-        }
-
-        #[test]
-        fn text_without_a_secret_stays_as_it_is(text in r"[ -~é\\]{0,60}") {
-            prop_assert_eq!(knowing(json!("§canary§")).text(&text), text);
-        }
-    }
-}
+mod tests;

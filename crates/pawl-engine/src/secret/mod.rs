@@ -1,57 +1,43 @@
 //! Keeps secrets out of everything that people read.
 //!
-//! A value is secret by where it comes from, not by what it looks like: a Secret's data, Helm values outside the
-//! pipeline's `publicValues`, and sensitive inputs. The [`Masker`] learns each when it is read.
+//! A value is secret by where it comes from: a Secret's data, Helm values outside the pipeline's `publicValues`,
+//! sensitive inputs and a host's private files. It is followed from there in two ways.
+//!
+//! - Inside expressions it carries a mark, and so does whatever is computed from it. See [`marking`].
+//! - Text from a server or a program has no marks, so the [`Masker`] searches it for the secrets that it has learnt.
+//!   The journal keeps those that the run has put to use, so that a resume knows them too.
 //!
 //! Every exit (the event listener, the checkpoint, the history, Kubernetes Events and the error of a run) accepts only
 //! a [`Masked`] value, and only the masker makes one.
 
 mod dictionary;
 mod diff;
+mod fields;
+mod helm_values;
+mod marking;
 mod masked;
 mod masker;
+mod words;
 
-use serde_json::{Value, json};
+pub(crate) use pawl_phases::jq::MASK;
+use serde_json::Value;
 
-pub(crate) use self::diff::{LAST_APPLIED, SERVER_METADATA, diff};
+pub(crate) use self::diff::SERVER_METADATA;
+pub(crate) use self::helm_values::{VALUES_FIELDS, path_in_values};
 pub(crate) use self::masked::{Mask, Masked};
 pub(crate) use self::masker::Masker;
 
-/// What stands in place of a secret.
-pub(crate) const MASK: &str = "<masked>";
-/// The fields of `spec` in which, by convention, custom resources keep Helm values.
-pub(crate) const VALUES_FIELDS: [&str; 2] = ["values", "valuesContent"];
+/// kubectl's copy of a whole manifest.
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// How base64 of gzip begins. Some controllers annotate an object with itself in this form.
+const PACKED: &str = "H4sI";
 
-/// Whether [`Masker::learn_object`] finds anything to learn in an object.
+/// Whether an object may be the origin of a secret.
 pub(crate) fn holds_secrets(object: &Value) -> bool {
-    object["kind"] == "Secret" || holds_helm_values(object)
+    object["kind"] == "Secret" || helm_values::may_hold_helm_values(object)
 }
 
-pub(crate) fn holds_helm_values(object: &Value) -> bool {
-    VALUES_FIELDS.iter().any(|field| object["spec"].get(field).is_some())
-}
-
-/// Splits Helm values into the part under the public paths, and the rest.
-pub(crate) fn split_public(values: &Value, public: &[String]) -> (Value, Value) {
-    let (mut shown, mut rest) = (json!({}), values.clone());
-    for path in public {
-        let found = path.split('.').try_fold(&mut rest, |value, key| value.get_mut(key));
-        if let Some(found) = found.filter(|found| !found.is_null()) {
-            *path.split('.').fold(&mut shown, |value, key| &mut value[key]) = found.take();
-        }
-    }
-    (shown, rest)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_listed_paths_are_public() {
-        let values = json!({"image": {"tag": "v1", "password": "p"}, "replicas": 3});
-        let (shown, rest) = split_public(&values, &["image.tag".into(), "replicas.x".into(), "absent".into()]);
-        assert_eq!(shown, json!({"image": {"tag": "v1"}}));
-        assert_eq!(rest, json!({"image": {"tag": null, "password": "p"}, "replicas": 3}));
-    }
+/// Whether an annotation repeats its object, secrets included.
+pub(crate) fn is_copy_of_its_object(key: &str, text: &str) -> bool {
+    key == LAST_APPLIED || text.starts_with(PACKED)
 }

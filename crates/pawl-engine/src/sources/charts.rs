@@ -3,7 +3,6 @@
 use std::io;
 use std::time::Duration;
 
-use pawl_phases::jq::Data;
 use pawl_phases::model::{self, Helm, IfDataLost, Template};
 use serde_json::Value;
 
@@ -60,12 +59,15 @@ pub(crate) async fn chart<'a>(scope: &mut Scope<'a, '_>, chart: &'a model::Chart
 
 /// What the step makes of the release's values.
 pub(crate) async fn new_values<'a>(scope: &mut Scope<'a, '_>, helm: &'a Helm, release: &Release) -> Result<Value> {
-    let (masker, old) = (scope.connection().masker(), release.base_values());
-    masker.learn_helm_values(&old);
+    let masker = scope.connection().masker();
+    let old = release.base_values();
     let Some(bound) = scope.maybe_bind(helm.values.as_ref()).await? else { return Ok(old) };
-    let new = Some(bound.one(&Data::from(&old))?)
-        .filter(Value::is_object)
-        .ok_or_else(|| bound.complaint("it must give a map"))?;
+    let result = bound.marked(&masker.helm_values(&old))?;
+    let new = result.json().map_err(|error| bound.stop(error))?;
+    if !new.is_object() {
+        return Err(bound.complaint("it must give a map"));
+    }
+    masker.learn_result(&result, bound.sensitive);
     masker.learn_helm_values(&new);
     Ok(new)
 }

@@ -63,7 +63,6 @@ pub(super) async fn manifests<'a>(
             path.display()
         ));
     }
-    objects.iter().for_each(|object| scope.connection().masker().learn_object(object));
     Ok(objects)
 }
 

@@ -3,8 +3,8 @@
 use std::rc::Rc;
 
 use pawl_phases::Pipeline;
+use pawl_phases::jq::Data;
 use pawl_phases::model::{Action, Extract, Include, Reads, Source, Step, Template};
-use serde_json::Value;
 
 use crate::journal::StepPath;
 
@@ -23,8 +23,7 @@ enum Binding<'a> {
     Include(&'a Include),
     Item {
         name: Option<&'a str>,
-        value: Value,
-        secret: bool,
+        item: LoopItem,
     },
     Reads(&'a Reads),
     /// One run through a group's steps. What they capture is kept under its path.
@@ -32,6 +31,14 @@ enum Binding<'a> {
         path: StepPath,
         steps: &'a [Step],
     },
+}
+
+/// The value of `$item`.
+#[derive(Clone)]
+pub(crate) struct LoopItem {
+    pub(crate) value: Data,
+    /// Its list comes from a Secret or a sensitive input.
+    pub(crate) sensitive: bool,
 }
 
 /// A source, with the frame in which its own expressions are evaluated.
@@ -43,10 +50,7 @@ pub(crate) struct Declared<'a> {
 
 /// What a variable's name stands for.
 pub(super) enum Meaning<'a> {
-    Item {
-        value: Value,
-        secret: bool,
-    },
+    Item(LoopItem),
     /// A value under an include's `with`, and the frame outside that include.
     Argument(&'a Template, Frame<'a>),
     Source(Declared<'a>),
@@ -66,10 +70,10 @@ impl<'a> Frame<'a> {
     }
 
     /// The frame of a step that stands in this one, for one of its items or for none.
-    pub(crate) fn enter(&self, step: &'a Step, item: Option<(Value, bool)>) -> Self {
+    pub(crate) fn enter(&self, step: &'a Step, item: Option<LoopItem>) -> Self {
         let mut frame = step.includes.iter().fold(self.clone(), |frame, include| frame.with(Binding::Include(include)));
-        if let Some((value, secret)) = item {
-            frame = frame.with(Binding::Item { name: step.item_name.as_deref(), value, secret });
+        if let Some(item) = item {
+            frame = frame.with(Binding::Item { name: step.item_name.as_deref(), item });
         }
         frame.with(Binding::Reads(&step.read))
     }
@@ -119,9 +123,7 @@ impl<'a> Frame<'a> {
             _ => None,
         })?;
         Some(match self.meaning("item") {
-            Some((_, Meaning::Item { value, secret })) => {
-                (step, frame.with(Binding::Item { name: None, value, secret }))
-            }
+            Some((_, Meaning::Item(item))) => (step, frame.with(Binding::Item { name: None, item })),
             _ => (step, frame.clone()),
         })
     }
@@ -147,8 +149,8 @@ impl<'a> Frame<'a> {
             Binding::Pipeline(pipeline) => source(pipeline.source(name)).or_else(|| self.set_by_a_step(name)),
             Binding::Include(include) => source(include.read.get(name))
                 .or_else(|| Some(Meaning::Argument(include.with.get(name)?, self.0.outer.clone()?))),
-            Binding::Item { name: own, value, secret } => {
-                (name == "item" || *own == Some(name)).then(|| Meaning::Item { value: value.clone(), secret: *secret })
+            Binding::Item { name: own, item } => {
+                (name == "item" || *own == Some(name)).then(|| Meaning::Item(item.clone()))
             }
             Binding::Reads(reads) => source(reads.get(name)),
             Binding::Group { .. } => self.set_by_a_step(name),

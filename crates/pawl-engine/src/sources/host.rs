@@ -1,9 +1,9 @@
 //! The sources that come from a node's host.
 
 use pawl_host::{Host, Unforeseen};
+use pawl_phases::jq::Data;
 use pawl_phases::model::Template;
-use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Scope, Vantage, paths};
 use crate::stop::{Reason, Result, Stop};
@@ -30,11 +30,29 @@ pub(crate) fn on_the_host(error: anyhow::Error) -> Stop {
     }
 }
 
-pub(super) async fn look<'a, T: Serialize>(
-    scope: &mut Scope<'a, '_>,
-    path: &'a Template,
-    look: impl FnOnce(&Host, &str) -> anyhow::Result<T>,
-) -> Result<Value> {
+/// The source `hostFile`.
+pub(super) async fn file<'a>(scope: &mut Scope<'a, '_>, path: &'a Template) -> Result<Data> {
     let path = scope.text(path).await?;
-    Ok(json!(look(&host(scope)?, &path).map_err(on_the_host)?))
+    let host = host(scope)?;
+    let text = host.read(&path).map_err(on_the_host)?;
+    marked(scope, &host, &path, text.as_deref())
+}
+
+/// The source `hostFiles`.
+pub(super) async fn files<'a>(scope: &mut Scope<'a, '_>, pattern: &'a Template) -> Result<Data> {
+    let pattern = scope.text(pattern).await?;
+    let host = host(scope)?;
+    let texts = host.read_matching(&pattern).map_err(on_the_host)?;
+    texts.iter().map(|(path, text)| Ok((path, marked(scope, &host, path, Some(text))?))).collect()
+}
+
+fn marked(scope: &Scope, host: &Host, path: &str, text: Option<&str>) -> Result<Data> {
+    let is_private = text.is_some() && host.is_private(path).map_err(on_the_host)?;
+    Ok(scope.connection().masker().host_file(text, is_private))
+}
+
+/// The source `hostDisk`.
+pub(super) async fn disk<'a>(scope: &mut Scope<'a, '_>, path: &'a Template) -> Result<Data> {
+    let path = scope.text(path).await?;
+    Ok(Data::from(&json!(host(scope)?.disk(&path).map_err(on_the_host)?)))
 }

@@ -2,9 +2,12 @@
 
 use std::collections::BTreeSet;
 
+use pawl_phases::jq::Data;
 use pawl_phases::{Pipeline, unknown};
 use serde_json::{Map, Value};
 
+use super::line;
+use crate::secret::Masker;
 use crate::stop::{Reason, Result};
 
 pub struct Inputs {
@@ -48,5 +51,17 @@ impl Inputs {
             values.insert(name.clone(), value);
         }
         Ok(Self { values: values.into(), given })
+    }
+
+    /// The values for expressions. The masker learns the sensitive ones, and the passwords in the addresses of others.
+    pub(super) fn marked(&self, pipeline: &Pipeline, masker: &Masker) -> Data {
+        let declared = &pipeline.definition.inputs;
+        for (name, input) in declared {
+            match input.sensitive {
+                true => masker.learn(&self.values[name]),
+                false => masker.learn_addresses(&line(&self.values[name])),
+            }
+        }
+        masker.marked(&self.values, |keys, _| declared[keys[0]].sensitive)
     }
 }

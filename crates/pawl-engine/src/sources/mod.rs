@@ -24,7 +24,7 @@ use tempfile::TempDir;
 pub(crate) use self::charts::{Rehearsal, cannot_start, chart, helm_cli, new_values, rehearse, release_address};
 pub(crate) use self::expression::{Bound, line};
 pub(crate) use self::files::extract;
-pub(crate) use self::frame::{Declared, Frame};
+pub(crate) use self::frame::{Declared, Frame, LoopItem};
 pub(crate) use self::host::{host, on_the_host};
 pub use self::inputs::Inputs;
 pub(crate) use self::paths::{location, paths_of};
@@ -49,6 +49,8 @@ pub(crate) struct Sources<'a> {
     pub(crate) pipeline: &'a Pipeline,
     pub(crate) ledger: &'a Ledger<'a>,
     inputs: &'a Inputs,
+    /// The value of `$inputs`.
+    marked_inputs: Data,
     vantage: Vantage,
     /// How long a step may wait or retry if it does not say.
     default_limit: Duration,
@@ -78,15 +80,14 @@ impl<'a> Sources<'a> {
     ) -> Self {
         let definition = &pipeline.definition;
         connection.masker().set_public_paths(&definition.public_values);
-        for (name, _) in definition.inputs.iter().filter(|(_, input)| input.sensitive) {
-            connection.masker().learn(&inputs.values[name]);
-        }
+        let marked_inputs = inputs.marked(pipeline, connection.masker());
         let (journal, folders, charts, converted, kept, unknown) = Default::default();
         Self {
             connection,
             pipeline,
             ledger,
             inputs,
+            marked_inputs,
             vantage,
             default_limit,
             journal,

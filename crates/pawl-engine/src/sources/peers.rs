@@ -30,7 +30,7 @@ pub(super) async fn kubelets<'a>(scope: &mut Scope<'a, '_>, source: &'a Source, 
     let ask_live = async |node: &str| {
         let answer = timeout(DEADLINE, cluster.ask_kubelet(node, &path)).await.ok().and_then(|answer| answer.ok());
         let kept = match (answer, &keep) {
-            (Some(answer), Some(keep)) => keep.outputs(&Data::from(&answer))?.into_iter().next(),
+            (Some(answer), Some(keep)) => keep.shown(&Data::from(&answer))?.into_iter().next(),
             (answer, _) => answer,
         };
         Ok(kept.unwrap_or_default())

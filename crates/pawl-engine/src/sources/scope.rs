@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use pawl_host::Host;
-use pawl_phases::jq::Data;
+use pawl_phases::jq::{Data, RunError};
 use pawl_phases::model::{self, Expr, Read, Target, Template};
 use serde_json::{Value, json};
 
@@ -27,13 +26,13 @@ pub(crate) struct Scope<'a, 'v> {
     pub(crate) view: &'v mut View<'a>,
     pub(crate) retry: RetryPolicy<'a>,
     pub(crate) frame: Frame<'a>,
-    /// By the depth of their declaration and their name, each with whether it is secret.
+    /// By the depth of their declaration and their name, each with whether it is sensitive.
     values: HashMap<(usize, String), (Data, bool)>,
     /// What each `changesSince` gave, by the address of its expression.
     pub(super) baselines: HashMap<*const Expr, Rc<Baseline>>,
     /// A resource that was read since [`Self::refresh`], and that the cluster does not serve.
     pub(crate) unserved: Option<String>,
-    /// Something secret has been read, so whatever is computed here may be secret too.
+    /// A Secret or a sensitive input has been read, so what the step changes is not shown, with marks or without.
     pub(crate) tainted: bool,
 }
 
@@ -89,10 +88,10 @@ impl<'a, 'v> Scope<'a, 'v> {
 
     pub(crate) async fn bind(&mut self, expr: &'a Expr) -> Result<Bound<'a>> {
         let (program, inputs) = (expr.program(), &self.sources.pipeline.definition.inputs);
-        let (values, mut secret) = self.variables(program.variables()).await?;
-        secret |= program.inputs().iter().any(|name| inputs[name].sensitive);
-        self.tainted |= secret;
-        Ok(Bound { expr, values, secret, fault: self.ledger().fault() })
+        let (values, mut sensitive) = self.variables(program.variables()).await?;
+        sensitive |= program.inputs().iter().any(|name| inputs[name].sensitive);
+        self.tainted |= sensitive;
+        Ok(Bound { expr, values, sensitive, fault: self.ledger().fault(), masker: self.connection().masker() })
     }
 
     pub(crate) async fn maybe_bind(&mut self, expr: Option<&'a Expr>) -> Result<Option<Bound<'a>>> {
@@ -100,7 +99,7 @@ impl<'a, 'v> Scope<'a, 'v> {
         self.bind(expr).await.map(Some)
     }
 
-    /// The values of these variables, and whether any is secret.
+    /// The values of these variables, and whether any is sensitive.
     pub(crate) async fn variables(&mut self, names: &[String]) -> Result<(Vec<Data>, bool)> {
         let (mut values, mut any_secret) = (Vec::new(), false);
         for name in names {
@@ -130,12 +129,11 @@ impl<'a, 'v> Scope<'a, 'v> {
             }
             Some(Meaning::Captured(key)) => return self.captured(name, &key),
             Some(Meaning::Argument(template, frame)) => {
-                self.within(&frame, async |it| it.render(template).await).await?
+                return self.within(&frame, async |it| it.fill(template).await).await;
             }
-            Some(Meaning::Item { value, secret }) => {
-                self.tainted |= secret;
-                self.connection().masker().learn_object(&value);
-                value
+            Some(Meaning::Item(item)) => {
+                self.tainted |= item.sensitive;
+                return Ok(item.value);
             }
             // A new pod has an empty disk, so the folder may have to be filled again. Doing that only on demand keeps a
             // resume quick once no step needs it.
@@ -149,7 +147,7 @@ impl<'a, 'v> Scope<'a, 'v> {
                     .into()
             }
             None => match name {
-                "inputs" => self.sources.inputs.values.clone(),
+                "inputs" => return Ok(self.sources.marked_inputs.clone()),
                 "run" => self.description_of_the_run(),
                 "now" => json!(self.connection().now().strftime("%FT%TZ").to_string()),
                 _ => Value::Null,
@@ -171,40 +169,63 @@ impl<'a, 'v> Scope<'a, 'v> {
     fn captured(&mut self, name: &str, key: &StepPath) -> Result<Data> {
         self.ensure_known(key)?;
         let Some(stored) = self.ledger().read().captured.get(key).cloned() else { return Ok(Data::default()) };
-        self.tainted |= stored.is_secret();
+        self.tainted |= stored.is_sensitive();
         let converted = &mut *self.sources.converted.borrow_mut();
         if converted.get(name).is_none_or(|(old, _)| *old != stored) {
-            let data = Data::from_json_text(&self.ledger().text(&stored));
+            let data = self.ledger().data(&stored);
             converted.insert(name.into(), (stored, data));
         }
         Ok(converted[name].1.clone())
     }
 
     pub(crate) async fn value(&mut self, expr: &'a Expr) -> Result<Value> {
-        let bound = self.bind(expr).await?;
-        let value = bound.one(&Data::default())?;
-        if bound.secret {
-            self.connection().masker().learn_for_step(&value);
-        }
-        Ok(value)
+        self.bind(expr).await?.one(&Data::default())
     }
 
     pub(crate) async fn truth(&mut self, expr: &'a Expr, input: &Value) -> Result<bool> {
         self.bind(expr).await?.truth(&Data::from(input))
     }
 
-    pub(crate) async fn render(&mut self, template: &'a Template) -> Result<Value> {
+    /// A template's value, with its marks.
+    pub(crate) async fn fill(&mut self, template: &'a Template) -> Result<Data> {
         let mut results = Vec::new();
         for expr in template.expressions() {
-            results.push(self.value(expr).await?);
+            results.push(self.bind(expr).await?.marked(&Data::default())?);
         }
-        Ok(template.fill(results))
+        Ok(template.fill_marked(results))
+    }
+
+    /// A template's value, for pawl to use.
+    pub(crate) async fn render(&mut self, template: &'a Template) -> Result<Value> {
+        let filled = self.fill(template).await?;
+        self.connection().masker().put_to_use(&filled, self.tainted).map_err(|error| self.unfit(template, error))
+    }
+
+    /// A template's value, as people may read it.
+    pub(crate) async fn shown(&mut self, template: &'a Template) -> Result<Value> {
+        let filled = self.fill(template).await?;
+        self.connection().masker().shown(&filled).map_err(|error| self.unfit(template, error))
+    }
+
+    /// The same for a text.
+    pub(crate) async fn message(&mut self, template: &'a Template) -> Result<Option<String>> {
+        let shown = self.shown(template).await?;
+        self.as_text(template, shown)
+    }
+
+    pub(crate) fn unfit(&self, template: &Template, error: RunError) -> Stop {
+        self.bad(format!("{:.120} failed: {error}", json!(template).to_string()))
     }
 
     /// A template that may be left out, or give `null`.
     pub(crate) async fn maybe_text(&mut self, template: Option<&'a Template>) -> Result<Option<String>> {
         let Some(template) = template else { return Ok(None) };
-        match self.render(template).await? {
+        let value = self.render(template).await?;
+        self.as_text(template, value)
+    }
+
+    fn as_text(&self, template: &Template, value: Value) -> Result<Option<String>> {
+        match value {
             Value::Null => Ok(None),
             Value::String(text) if !text.is_empty() => Ok(Some(text)),
             _ => Err(self.bad(format!("{} must be a string that is not empty", json!(template)))),
@@ -275,21 +296,24 @@ impl<'a, 'v> Scope<'a, 'v> {
                     let namespace = scope.maybe_text(source.namespace.as_ref()).await?.unwrap_or_default();
                     let address = Release::address(&namespace, &scope.text(name).await?);
                     let release = Release::read(scope.view, &address, &scope.retry).await?;
-                    release.public(&scope.sources.pipeline.definition.public_values)
+                    return Ok(scope.connection().masker().revisions(&json!(release.0)));
                 }
                 Read::File(path) => files::yaml_file(scope, source, path).await?,
-                Read::Manifests(path) => files::manifests(scope, source, path).await?.into(),
+                Read::Manifests(path) => {
+                    let objects = files::manifests(scope, source, path).await?;
+                    return Ok(objects.iter().map(|it| scope.connection().masker().listed_object(it)).collect());
+                }
                 Read::Files(folder) => json!(files::listing(scope, source, folder).await?),
                 Read::Chart(chart) => charts::chart(scope, chart).await?.metadata,
                 Read::Rehearse(helm) => json!(charts::complaint(scope, helm).await?),
                 Read::MissingImages(query) => files::missing_images(scope, query).await?,
                 Read::MissingPermissions => json!(access::missing_permissions(scope).await?),
-                Read::HostFile(path) => host::look(scope, path, Host::read).await?,
-                Read::HostFiles(pattern) => host::look(scope, pattern, Host::read_matching).await?,
-                Read::HostDisk(path) => host::look(scope, path, Host::disk).await?,
+                Read::HostFile(path) => return host::file(scope, path).await,
+                Read::HostFiles(pattern) => return host::files(scope, pattern).await,
+                Read::HostDisk(path) => return host::disk(scope, path).await,
                 Read::Kubelets(path) => peers::kubelets(scope, source, path).await?,
                 Read::Certificates(addresses) => peers::certificates(scope, addresses).await?,
-                Read::Jq(expr) => scope.value(expr).await?,
+                Read::Jq(expr) => return scope.bind(expr).await?.marked(&Data::default()),
             };
             Ok(Data::from(&value))
         };

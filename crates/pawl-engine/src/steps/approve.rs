@@ -16,7 +16,8 @@ use crate::stop::{Reason, Result};
 const LOOK: Duration = Duration::from_millis(100);
 
 pub(super) async fn approve<'a>(context: &mut StepContext<'a, '_>, approve: &'a Approve) -> Result<()> {
-    let message = context.scope.text(&approve.message).await?;
+    let message = context.scope.message(&approve.message).await?;
+    let message = message.ok_or_else(|| context.scope.bad("the message is null"))?;
     if await_approval(&context.scope, context.mode, GateKind::Step, &message, context.limit).await? {
         context.passed.make_stale();
     }

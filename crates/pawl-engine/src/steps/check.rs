@@ -13,7 +13,7 @@ use crate::event::{CheckResult, Event, Finding};
 use crate::journal::{Happening, StepPath};
 use crate::sources::Scope;
 use crate::stop::{Reason, Result};
-use crate::waits::{Causes, is_accepted, warn_of_idle_acceptances};
+use crate::waits::{Causes, can_be_accepted, is_accepted, warn_of_idle_acceptances};
 
 /// The causes of only so many findings are looked for, and only so many of each are given.
 const MOST_EXPLAINED: usize = 3;
@@ -111,7 +111,7 @@ fn may_raise_severity(scope: &Scope, check: &Check) -> bool {
 async fn judge<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<Option<Report>> {
     let outputs = match (scope.bind(&check.findings).await, &scope.unserved) {
         (Ok(_), Some(resource)) => return scope.ensure_not_misspelt(resource).await.map(|()| None),
-        (Ok(findings), None) => findings.outputs(&Data::default())?,
+        (Ok(findings), None) => findings.shown(&Data::default())?,
         // What could not be read has not passed.
         (Err(stop), _) if stop.reason == Reason::Failed => {
             let finding = Finding {
@@ -130,6 +130,7 @@ async fn judge<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<Option
         let spelled = Spelled::deserialize(output)
             .map_err(|error| scope.bad(format!("a finding is a text or {{message}}: {error}")))?;
         let Spelled { mut message, severity, remedy, grace, object, suspects } = spelled;
+        let object = object.filter(|object| can_be_accepted(object));
         if object.as_ref().is_some_and(|object| is_accepted(scope, object, &message)) {
             continue;
         }
@@ -145,7 +146,10 @@ async fn judge<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<Option
             explained += 1;
             message += &causes(scope, check, suspects, explained == 1, &message).await?;
         }
-        let remedy = remedy.or(scope.maybe_text(check.remedy.as_ref()).await?);
+        let remedy = match (remedy, &check.remedy) {
+            (None, Some(template)) => scope.message(template).await?,
+            (own, _) => own,
+        };
         report.findings.push(Finding { severity, message, remedy });
     }
     report.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
@@ -163,7 +167,7 @@ async fn causes<'a>(
     let suspects = match (own, check.suspects.as_ref().filter(|_| is_first)) {
         (Some(Value::Array(suspects)), _) => suspects,
         (Some(suspect), _) => vec![suspect],
-        (None, Some(expr)) => scope.bind(expr).await?.outputs(&Data::default())?,
+        (None, Some(expr)) => scope.bind(expr).await?.shown(&Data::default())?,
         (None, None) => return Ok(String::new()),
     };
     let complaints = Causes::of(suspects, scope.sources, scope.view).await.complaints;

@@ -2,7 +2,6 @@
 
 use std::cell::RefCell;
 
-use pawl_phases::jq::Data;
 use pawl_phases::model::Delete;
 use serde_json::{Value, json};
 
@@ -20,7 +19,7 @@ pub(super) async fn delete<'a>(context: &mut StepContext<'a, '_>, delete: &'a De
     let target = aim(context, &delete.target).await?;
     look_for_kind(context, &delete.target, &target).await?;
     let only_if = context.scope.maybe_bind(delete.only_if.as_ref()).await?;
-    let is_meant = |object: &Value| only_if.as_ref().map_or(Ok(true), |only_if| only_if.truth(&Data::from(object)));
+    let is_meant = |object: &Value| only_if.as_ref().map_or(Ok(true), |only_if| only_if.holds_for(object));
 
     // `None` until this process has looked, which it does not if an earlier one has made the delete.
     let doomed = RefCell::new(None::<Option<Value>>);

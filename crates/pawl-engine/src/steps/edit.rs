@@ -1,6 +1,5 @@
 //! The `edit` step.
 
-use pawl_phases::jq::Data;
 use pawl_phases::model::{Edit, IfAbsent, IfRewritten, Target};
 use serde_json::{Value, json};
 
@@ -69,7 +68,7 @@ async fn blank(context: &StepContext<'_, '_>, target: &Address) -> Result<Value>
 
 /// Runs an edit, which must give the same object back.
 pub(super) fn edited(jq: &Bound, object: &Value) -> Result<Value> {
-    let wanted = jq.one(&Data::from(object))?;
+    let wanted = jq.applied_to(object)?;
     let identity =
         ["/apiVersion", "/kind", "/metadata/name", "/metadata/namespace", "/metadata/uid", "/metadata/resourceVersion"];
     match identity.iter().find(|pointer| wanted.pointer(pointer) != object.pointer(pointer)) {

@@ -26,7 +26,7 @@ async fn change<'a>(context: &mut StepContext<'a, '_>, file: &'a HostFile, host:
     match file.change() {
         FileChange::Edit(jq) => {
             let jq = context.scope.bind(jq).await?;
-            let mut edit = FileEdit::new(host, target, jq, context.is_sensitive());
+            let mut edit = FileEdit::new(host, target, jq, context.scope.connection().masker(), context.is_sensitive());
             driver.make(&context.operation("edit"), &mut edit).await
         }
         FileChange::Remove => driver.make(&context.operation("remove"), &mut FileRemoval { host, target }).await,

@@ -5,14 +5,15 @@
 //! that it has ever had with the label that it got then, so a label means one item for the whole run. A secret list is in
 //! the vault, and its labels are serial numbers, which tell nothing about the items.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 
 use indexmap::IndexSet;
+use pawl_phases::jq::{Data, Marks};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::cluster::reference;
-use crate::sources::line;
+use crate::sources::{LoopItem, line};
 
 /// In bytes. An item whose label would be longer goes by a serial number.
 const LONGEST_LABEL: usize = 100;
@@ -21,8 +22,7 @@ pub(super) struct Item {
     pub(super) label: String,
     /// What journal format 1 called it, if that is no other item's label. Operators' scripts may still say that.
     pub(super) former_label: Option<String>,
-    pub(super) value: Value,
-    pub(super) secret: bool,
+    pub(super) value: LoopItem,
 }
 
 /// An item as `forEach` gives it.
@@ -31,15 +31,22 @@ pub(super) struct Found {
     /// `None` if it has nothing but its content.
     identity: Option<String>,
     label: Option<String>,
+    marks: Marks,
 }
 
 impl Found {
     pub(super) fn new(value: Value) -> Self {
-        Self { identity: identity(&value), label: label(&value), value }
+        Self { identity: identity(&value), label: label(&value), value, marks: Marks::default() }
     }
 
     pub(super) fn with_key(value: Value, key: Value) -> Self {
-        Self { identity: Some(json!({"key": key}).to_string()), label: label(&key), value }
+        Self { identity: Some(json!({"key": key}).to_string()), label: label(&key), value, marks: Marks::default() }
+    }
+
+    /// Says where its secrets are. `shown` is what it is known by, as people may read that.
+    pub(super) fn with_marks(self, marks: Marks, shown: &Value) -> Self {
+        let label = self.label.filter(|own| label(shown).as_ref() == Some(own));
+        Self { label, marks, ..self }
     }
 }
 
@@ -73,11 +80,22 @@ pub(super) struct List {
     /// The positions of the items that the loop goes through, unless that is all of them in order.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     current: Option<Vec<usize>>,
+    /// By position, for the items that have any. Without them, all of a secret list is secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    marks: Option<BTreeMap<usize, Marks>>,
 }
 
 impl List {
     pub(super) fn of_format_1(values: Vec<Value>, secret: bool) -> Self {
-        Self { secret, items: former_labels(values.iter(), secret).into_iter().zip(values).collect(), current: None }
+        Self {
+            secret,
+            items: former_labels(values.iter(), secret).into_iter().zip(values).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn has_marks(&self) -> bool {
+        self.marks.is_some()
     }
 
     pub(super) fn len(&self) -> usize {
@@ -122,11 +140,13 @@ impl List {
         match_by(|item| item.identity.clone(), known, &found, &mut matches);
 
         let mut uses: HashMap<String, usize> = self.items.iter().map(|(label, _)| (label.clone(), 1)).collect();
+        let mut marks = self.marks.take().unwrap_or_default();
         let place = |(item, matched): (Found, Option<usize>)| {
             if let Some(position) = matched {
                 let (label, value) = &mut self.items[position];
-                if *value != item.value && !is_in_hand(label) {
+                if *value == item.value || !is_in_hand(label) {
                     *value = item.value;
+                    marks.insert(position, item.marks);
                 }
                 return position;
             }
@@ -137,10 +157,14 @@ impl List {
                 label = format!("{base}#{}", uses.entry(base.clone()).and_modify(|count| *count += 1).or_default());
             }
             uses.insert(label.clone(), 1);
+            marks.insert(self.items.len(), item.marks);
             self.items.push((label, item.value));
             self.items.len() - 1
         };
-        found.into_iter().zip(matches).map(place).collect()
+        let positions = found.into_iter().zip(matches).map(place).collect();
+        marks.retain(|_, marks| !marks.is_empty());
+        self.marks = (self.secret || !marks.is_empty()).then_some(marks);
+        positions
     }
 
     /// Whether these labels, which an earlier list gave, say which of this list's items were in that one.
@@ -151,16 +175,24 @@ impl List {
         self.items.iter().all(is_name) && !recorded.iter().any(is_serial)
     }
 
-    pub(super) fn into_items(self) -> Vec<Item> {
-        let current = self.current();
+    /// `mark` makes an item ready for expressions, and marks the secrets that it knows by itself.
+    pub(super) fn into_items(self, mark: impl Fn(&Value) -> Data) -> Vec<Item> {
         let former = former_labels(self.values(), self.secret);
-        let taken: HashSet<String> = self.items.iter().map(|(label, _)| label.clone()).collect();
-        let item = |((label, value), former): ((String, Value), String)| {
-            let former_label = Some(former).filter(|former| !taken.contains(former));
-            Some(Item { label, former_label, value, secret: self.secret })
+        let taken: HashSet<&String> = self.items.iter().map(|(label, _)| label).collect();
+        let item = |position: usize| {
+            let (label, value) = &self.items[position];
+            let value = match &self.marks {
+                Some(marks) => mark(value).with_marks(marks.get(&position).unwrap_or(&Marks::default())),
+                None if self.secret => mark(value).into_secret(),
+                None => mark(value),
+            };
+            Item {
+                label: label.clone(),
+                former_label: Some(&former[position]).filter(|former| !taken.contains(former)).cloned(),
+                value: LoopItem { value, sensitive: self.secret },
+            }
         };
-        let mut items: Vec<_> = self.items.into_iter().zip(former).map(item).collect();
-        current.into_iter().filter_map(|position| items[position].take()).collect()
+        self.current().into_iter().map(item).collect()
     }
 }
 
@@ -297,7 +329,7 @@ mod tests {
     fn a_former_label_is_kept_unless_it_now_means_another_item() {
         let mut list = List::default();
         relist(&mut list, json!([1, 7]));
-        let former: Vec<_> = list.into_items().into_iter().map(|item| item.former_label).collect();
+        let former: Vec<_> = list.into_items(|value| value.into()).into_iter().map(|item| item.former_label).collect();
         assert_eq!(former, [Some("0".into()), None]);
     }
 

@@ -24,7 +24,7 @@ pub(super) async fn of(context: &mut StepContext<'_, '_>, is_recheck: bool, basi
     let is_edited =
         goes_on && stored.as_ref().and_then(|stored| stored.basis.as_deref()).is_some_and(|old| old != basis);
     if goes_on && !is_recheck && !is_edited {
-        return Ok(kept.into_items());
+        return Ok(items_of(context, kept));
     }
 
     let mut list = kept.clone();
@@ -39,7 +39,7 @@ pub(super) async fn of(context: &mut StepContext<'_, '_>, is_recheck: bool, basi
     let may_be_renamed = is_edited && has_new && has_lost;
     if is_edited && !is_recheck && (may_be_renamed || (has_new && !is_repeatable && !listing.is_certain)) {
         context.scope.warn(format!("{EDITED}, so it goes on with the items that it had"));
-        return Ok(kept.into_items());
+        return Ok(items_of(context, kept));
     }
     if may_be_renamed {
         return Err(context.scope.bad(format!("{EDITED}; put `forEach` back, or skip the step")));
@@ -59,10 +59,10 @@ pub(super) async fn of(context: &mut StepContext<'_, '_>, is_recheck: bool, basi
     };
     list.go_through(staying.into_iter().chain(listing.positions));
     let was_secret = stored.is_some_and(|stored| stored.is_secret());
-    let value = ledger.store("the list of items", json!(list), list.secret || was_secret)?;
+    let value = ledger.store("the list of items", json!(list), list.secret || list.has_marks() || was_secret)?;
     let items = Items { basis: Some(basis.into()), lasting: context.step.may_run_again(), ..Items::new(value, true) };
     ledger.apply(Transition::ItemsListed { path: context.path.clone(), items })?;
-    Ok(list.into_items())
+    Ok(items_of(context, list))
 }
 
 const EDITED: &str =
@@ -78,7 +78,11 @@ pub(super) async fn to_judge_again(context: &mut StepContext<'_, '_>) -> Result<
         let listing = list_again(context, &mut list).await?;
         list.go_through(listing.positions);
     }
-    Ok(list.into_items())
+    Ok(items_of(context, list))
+}
+
+fn items_of(context: &StepContext, list: List) -> Vec<Item> {
+    list.into_items(|value| context.scope.connection().masker().object(value))
 }
 
 fn read(context: &StepContext, stored: Option<&Items>) -> Result<List> {
@@ -100,28 +104,36 @@ struct Listing {
 /// Evaluates `forEach`, and adds to the list what is new.
 async fn list_again(context: &mut StepContext<'_, '_>, list: &mut List) -> Result<Listing> {
     let template = context.step.for_each.as_ref().expect("only a loop has items");
-    let Value::Array(values) = context.scope.render(template).await? else {
-        return Err(context.scope.bad("`forEach` must give a list"));
-    };
+    let mut listed = context.scope.fill(template).await?;
+    let masker = context.scope.connection().masker();
+    masker.learn_result(&listed, context.scope.tainted);
+    if context.step.sensitive {
+        listed = listed.into_secret();
+    }
+    let items = listed.items().ok_or_else(|| context.scope.bad("`forEach` must give a list"))?;
     if let Some(resource) = context.scope.unserved.take() {
         context.scope.pass_over_unserved(&resource).await?;
     }
     list.secret |= context.is_sensitive();
     let key = context.scope.maybe_bind(context.step.key.as_ref()).await?;
-    let identify = |value: Value| match &key {
-        None => Ok(Found::new(value)),
-        Some(key) => match key.one(&Data::from(&value))? {
+    let unfit = |error| context.scope.unfit(template, error);
+    let identify = |item: &Data| {
+        let value = item.json().map_err(unfit)?;
+        let Some(key) = &key else {
+            return Ok(Found::new(value).with_marks(item.marks(), &masker.shown(item).map_err(unfit)?));
+        };
+        let name = key.marked(item)?;
+        match name.json().map_err(|error| key.stop(error))? {
             Value::Null => Err(key.complaint("it gave null for an item")),
-            name => Ok(Found::with_key(value, name)),
-        },
+            whole => Ok(Found::with_key(value, whole).with_marks(item.marks(), &masker.shown(&name).map_err(unfit)?)),
+        }
     };
     // An item from before an edit of `forEach` may be of a form that the key does not fit.
-    let known = list.values().map(|value| identify(value.clone()).unwrap_or_else(|_| Found::new(value.clone())));
+    let known = list.values().map(|value| identify(&value.into()).unwrap_or_else(|_| Found::new(value.clone())));
     let known: Vec<_> = known.collect();
-    let found = values.into_iter().map(identify).collect::<Result<Vec<_>>>()?;
+    let found = items.map(|item| identify(&item)).collect::<Result<Vec<_>>>()?;
     let is_certain = can_tell_apart(&found) || template.expressions().all(|expr| is_constant(context, expr));
 
-    let masker = context.scope.connection().masker();
     let journal = context.scope.ledger().read();
     let is_in_hand = |label: &str| {
         let item = context.path.item(label);

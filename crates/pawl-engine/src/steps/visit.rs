@@ -1,11 +1,10 @@
 //! A step at its place in the walk.
 
 use pawl_phases::model::{Action, Step};
-use serde_json::Value;
 
 use super::items::Item;
 use crate::journal::{StepPath, StepState, Transition};
-use crate::sources::Frame;
+use crate::sources::{Frame, LoopItem};
 
 /// Why a step is being run.
 #[derive(Clone, Copy, PartialEq)]
@@ -25,8 +24,7 @@ pub(super) struct Visit<'a> {
     pub(super) path: StepPath,
     /// The frame around the step.
     pub(super) outer: Frame<'a>,
-    /// With whether it is secret.
-    pub(super) item: Option<(Value, bool)>,
+    pub(super) item: Option<LoopItem>,
     /// Another path by which an operator may have named it.
     pub(super) alias: Option<StepPath>,
     pub(super) turn: Turn,
@@ -41,7 +39,7 @@ impl<'a> Visit<'a> {
     pub(super) fn of_item(&self, item: Item) -> Self {
         let path = self.path.item(&item.label);
         let alias = item.former_label.map(|label| self.path.item(&label));
-        Self { path, alias, item: Some((item.value, item.secret)), ..self.clone() }
+        Self { path, alias, item: Some(item.value), ..self.clone() }
     }
 
     /// The frame in which the step's own expressions are evaluated.

@@ -113,9 +113,6 @@ impl<'a> Walker<'a> {
             }
             ledger.apply(Transition::StepReopened { path: path.clone() })?;
         }
-        if visit.turn == Turn::InOrder {
-            self.sources.connection.masker().forget_step_values();
-        }
         let mut context = StepContext {
             step: visit.step,
             scope: Scope::new(self.sources, view, &path.to_string(), visit.frame()),

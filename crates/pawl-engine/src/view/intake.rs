@@ -40,7 +40,7 @@ impl<'a> Intake<'a> {
             return Ok(());
         }
         let Some(object) = self.connection.overlay.over(self.selection, listed.parse()?) else { return Ok(()) };
-        // The masker must see an object with secrets each time, since it forgets some of them after each step.
+        // The memo has no room for marks.
         let (key, fingerprint) = (reference(&object), fingerprint.filter(|_| !holds_secrets(&object)));
         self.put(object);
         if let (Some(fingerprint), Ok(objects)) = (fingerprint, &self.objects) {

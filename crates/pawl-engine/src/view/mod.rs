@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until};
 use self::intake::Intake;
 pub(crate) use self::memo::KeepMemo;
 pub(crate) use self::pace::{Pace, TICK};
-pub(crate) use self::shape::Shape;
+pub(crate) use self::shape::{Shape, kept_text};
 use crate::cluster::{Address, ApiError, ClusterFiles, Selection, Update, reference};
 use crate::connection::Connection;
 use crate::retry::{Pauses, RetryPolicy};
@@ -88,7 +88,6 @@ impl<'a> View<'a> {
     ) -> Result<Option<&Objects>> {
         let key = (selection.clone(), shape.name());
         self.connection.overlay.ensure_settled(selection)?;
-        self.connection.masker().learn_name(selection.namespace.as_deref());
         if !self.entries.contains_key(&key) {
             let connection = self.connection;
             let entry = retry.request(selection, async || Self::fetch(connection, selection, shape).await).await??;
@@ -109,7 +108,7 @@ impl<'a> View<'a> {
         let mut sharing = Sharing::default();
         let mut items = Vec::new();
         for held in entry.objects.iter().flat_map(Objects::values) {
-            items.push(shape.data(held, &mut sharing));
+            items.push(shape.data(held, &mut sharing, self.connection.masker()));
             if taken + sharing.bytes() > room {
                 let advice = "give its source a `keep` that takes only the fields that are needed";
                 return Err(

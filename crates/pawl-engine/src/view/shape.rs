@@ -1,20 +1,22 @@
 //! What a view keeps of each object.
 
-use pawl_phases::jq::{Data, RunError, Sharing};
+use pawl_phases::jq::{Data, Marks, RunError, Sharing};
 use pawl_phases::model::Expr;
-use serde_json::Value;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{KeepMemo, Objects};
 use crate::cluster::{Selection, reference};
-use crate::secret::{Masker, holds_helm_values, holds_secrets};
+use crate::secret::{Masker, holds_secrets};
 use crate::stop::{Reason, Result};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Shape<'a> {
     Whole,
-    /// Whole, but as JSON text. One that may hold secrets stays a value, to be shown to the masker at each read.
+    /// Whole, but as JSON text. One that may hold secrets stays a value, to be marked when it is read.
     Compact,
-    /// The first output of a source's `keep`, as JSON text, which takes a fifth of the memory of a value.
+    /// The first output of a source's `keep`, as JSON text, which takes a fifth of the memory of a value. If it holds a
+    /// secret, it is a pair of that text and its marks.
     Keep(&'a Expr, &'a KeepMemo),
     Labels,
     /// What a function makes of it. The name tells it from other shapes.
@@ -33,19 +35,14 @@ impl<'a> Shape<'a> {
     }
 
     /// What the view holds of an object, as an expression sees it.
-    pub(crate) fn value(self, held: &Value) -> Value {
-        match (self, held) {
-            (Self::Keep(..) | Self::Compact, Value::String(text)) => {
-                serde_json::from_str(text).expect("the view wrote this JSON")
-            }
-            _ => held.clone(),
-        }
-    }
-
-    pub(super) fn data<'h>(self, held: &'h Value, sharing: &mut Sharing<'h>) -> Data {
+    pub(crate) fn data<'h>(self, held: &'h Value, sharing: &mut Sharing<'h>, masker: &Masker) -> Data {
         match (self, held) {
             (Self::Keep(..) | Self::Compact, Value::String(text)) => sharing.data(text),
-            _ => Data::from(held),
+            (Self::Keep(..), marked) => {
+                let marks = Marks::deserialize(&marked[1]).expect("the view wrote these marks");
+                Data::from_json_text(kept_text(marked)).with_marks(&marks)
+            }
+            _ => masker.listed_object(held),
         }
     }
 
@@ -68,21 +65,15 @@ impl<'a> Shape<'a> {
             Self::Labels => Some(object["metadata"]["labels"].take()),
             Self::Decoded(_, decode) => Some(decode(&object).map_err(|error| Reason::Failed.because(about(&error)))?),
             Self::Keep(expr, _) => {
-                // What is kept no longer shows where it came from, and a view may serve later steps too.
-                masker.learn_object(&object);
-                let outputs = expr.program().run(&Data::from(&object), Vec::new());
-                let kept = outputs.and_then(|all| all.first().map(Data::json_text).transpose()).map_err(|error| {
+                let outputs = expr.program().run(&masker.listed_object(&object), Vec::new());
+                outputs.and_then(|all| all.first().map(as_held).transpose()).map_err(|error| {
                     let reason = match error {
                         RunError::Interrupted => Reason::Interrupted,
                         RunError::Withheld => Reason::Unknown,
                         _ => Reason::Failed,
                     };
                     reason.because(about(&error))
-                })?;
-                if holds_helm_values(&object) {
-                    kept.iter().for_each(|kept| _ = masker.keeps_secret(kept));
-                }
-                kept.map(Value::String)
+                })?
             }
         };
         let has_changed = objects.get(&key) != kept.as_ref();
@@ -92,4 +83,14 @@ impl<'a> Shape<'a> {
         };
         Ok(has_changed)
     }
+}
+
+fn as_held(kept: &Data) -> std::result::Result<Value, RunError> {
+    let text = kept.json_text()?;
+    Ok(if kept.has_secret() { json!([text, kept.marks()]) } else { text.into() })
+}
+
+/// The JSON text of what [`Shape::Keep`] holds.
+pub(crate) fn kept_text(held: &Value) -> &str {
+    held.as_str().or(held[0].as_str()).expect("the view wrote this text")
 }

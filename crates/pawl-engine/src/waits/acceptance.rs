@@ -4,6 +4,7 @@ use pawl_phases::nearest;
 use serde_json::Value;
 
 use crate::journal::{Instruction, StepPath};
+use crate::secret::MASK;
 use crate::sources::{Scope, line};
 
 /// One reason why a wait does not hold.
@@ -15,12 +16,19 @@ pub(super) struct Objection {
 
 /// Of an expression's outputs, each a text or `{message, object}`, those that no operator has accepted.
 pub(super) fn objections(scope: &Scope, outputs: &[Value]) -> Vec<Objection> {
-    let objection = |output: &Value| match (output["message"].as_str(), output["object"].as_str()) {
-        (Some(message), object) => Objection { message: message.into(), object: object.map(Into::into) },
-        (None, _) => Objection { message: line(output), object: None },
-    };
+    let objection =
+        |output: &Value| match (output["message"].as_str(), output["object"].as_str().filter(|it| can_be_accepted(it)))
+        {
+            (Some(message), object) => Objection { message: message.into(), object: object.map(Into::into) },
+            (None, _) => Objection { message: line(output), object: None },
+        };
     let stands = |it: &Objection| !it.object.as_ref().is_some_and(|object| is_accepted(scope, object, &it.message));
     outputs.iter().map(objection).filter(stands).collect()
+}
+
+/// A masked name would stand for every object whose name is secret.
+pub(crate) fn can_be_accepted(object: &str) -> bool {
+    !object.contains(MASK)
 }
 
 /// Whether an operator has accepted this object in the scope's step. If so, the summary will say what was let pass.

@@ -69,8 +69,10 @@ impl Causes {
             }
             let (resource, objects) = follow(&lead, sources, view).await.unwrap_or_default();
             failed_containers.extend(objects.iter().filter_map(|(_, object)| failed_container(object)));
-            let mut found: Vec<_> =
-                objects.into_iter().map(|(name, object)| (name, examine(&resource, object, sources))).collect();
+            let mut found: Vec<_> = objects
+                .into_iter()
+                .map(|(name, it)| (name, examine(&resource, marked(&resource, &it, sources), sources)))
+                .collect();
             found.sort_by_key(|(_, found)| found.complaints.is_empty());
             for (index, (name, found)) in found.into_iter().enumerate() {
                 let new = found.complaints.into_iter().filter(|complaint| said.insert(complaint.clone()));
@@ -107,11 +109,12 @@ pub(crate) async fn keep_explaining(suspect: &Address, mut diagnosis: Diagnosis,
 /// Whatever else manages a Helm release, and may undo an upgrade. `phases/causes.jq` knows where to look.
 pub(crate) async fn other_managers(release: &Address, sources: &Sources<'_>) -> Vec<String> {
     let (mut view, mut managers) = (View::new(sources.connection), Vec::new());
-    let release = json!({"namespace": release.namespace, "name": release.name});
-    for lead in examine("helm-managers", json!({"release": release}), sources).next {
+    let release = ("release", Data::from(&json!({"namespace": release.namespace, "name": release.name})));
+    for lead in examine("helm-managers", Data::from_iter([release.clone()]), sources).next {
         let (resource, objects) = follow(&lead, sources, &mut view).await.unwrap_or_default();
         for (name, manager) in objects {
-            let found = examine("helm-managers", json!({"release": release, "manager": manager}), sources);
+            let manager = ("manager", marked(&resource, &manager, sources));
+            let found = examine("helm-managers", Data::from_iter([release.clone(), manager]), sources);
             managers.extend(found.complaints.iter().map(|complaint| format!("{resource} {name} {complaint}")));
         }
     }
@@ -123,7 +126,7 @@ async fn follow(lead: &Value, sources: &Sources<'_>, view: &mut View<'_>) -> Opt
     let Lead { resource, group, kind, release, namespace, name, labels, fields } = Lead::deserialize(lead).ok()?;
     if let Some(name) = release.or_else(|| name.clone().filter(|_| resource.as_deref() == Some(Address::HELM))) {
         let address = Release::address(&namespace?, &name);
-        let revisions = Release::glance(view, &address).await.public(&[]);
+        let revisions = json!(Release::glance(view, &address, sources.connection.masker()).await.0);
         return Some((address.resource.clone(), vec![(address.reference(), revisions)]));
     }
     let resource = match resource {
@@ -132,15 +135,20 @@ async fn follow(lead: &Value, sources: &Sources<'_>, view: &mut View<'_>) -> Opt
     };
     let selection = Selection { resource, namespace, name, labels, fields };
     let objects = view.glance(&selection, Shape::Whole).await?.clone();
-    objects.values().for_each(|object| sources.connection.masker().learn_object(object));
     Some((selection.resource, objects.into_iter().collect()))
 }
 
-fn examine(resource: &str, object: Value, sources: &Sources) -> Found {
-    let input = Data::from(&json!({"resource": resource, "object": object}));
+fn marked(resource: &str, object: &Value, sources: &Sources) -> Data {
+    let masker = sources.connection.masker();
+    if resource == Address::HELM { masker.revisions(object) } else { masker.listed_object(object) }
+}
+
+fn examine(resource: &str, object: Data, sources: &Sources) -> Found {
+    let input = Data::from_iter([("resource", Data::from(&json!(resource))), ("object", object)]);
     let outputs = sources.pipeline.causes.program().run(&input, Vec::new());
     let output = outputs.inspect_err(|_| tracing::debug!("causes.jq failed on {resource}")).ok();
-    output.and_then(|outputs| Found::deserialize(outputs.first()?.json().ok()?).ok()).unwrap_or_default()
+    let shown = output.and_then(|outputs| sources.connection.masker().shown(outputs.first()?).ok());
+    shown.and_then(|found| Found::deserialize(found).ok()).unwrap_or_default()
 }
 
 fn failed_container(pod: &Value) -> Option<(Address, String)> {

@@ -14,7 +14,7 @@ use crate::sources::{Scope, objects};
 use crate::stop::{Reason, Result};
 
 /// One input of the clauses, with its address if it is an object or a release.
-type Subject = (Option<Address>, Value);
+type Subject = (Option<Address>, Data);
 
 /// What a wait's target is now.
 enum Target {
@@ -35,18 +35,18 @@ pub(super) async fn judge<'a>(scope: &mut Scope<'a, '_>, wait: &'a Wait) -> Resu
     };
     if let (Verdict::Pending(pending), Some(suspects)) = (&mut verdict, &wait.suspects) {
         let input = Data::from(&json!({"clause": pending.diagnosis.clause}));
-        pending.suspects.extend(scope.bind(suspects).await?.outputs(&input)?);
+        pending.suspects.extend(scope.bind(suspects).await?.shown(&input)?);
     }
     Ok(verdict)
 }
 
 async fn target<'a>(scope: &mut Scope<'a, '_>, wait: &'a Wait) -> Result<Target> {
     let Some(declared) = wait.target.as_ref().map(|target| scope.target(target)) else {
-        return Ok(Target::Subjects(vec![(None, Value::Null)]));
+        return Ok(Target::Subjects(vec![(None, Data::default())]));
     };
     let selection = scope.selection(&declared).await?;
     if !matches!(declared.source.kind(), Read::Resource(_)) || declared.source.changes_since.is_some() {
-        let value = scope.read(&declared).await?.json().map_err(|error| scope.bad(error))?;
+        let value = scope.read(&declared).await?;
         return Ok(Target::Subjects(vec![(selection.and_then(|release| release.address()), value)]));
     }
     let selection = selection.ok_or_else(|| scope.bad("the target's name is null"))?;
@@ -101,11 +101,11 @@ async fn reasons_to_fail<'a>(scope: &mut Scope<'a, '_>, wait: &'a Wait, fail: &'
     }
     let subjects = match target(scope, wait).await? {
         Target::Subjects(subjects) => subjects,
-        Target::Missing(..) => vec![(None, Value::Null)],
+        Target::Missing(..) => vec![(None, Data::default())],
     };
     let is_list = subjects.len() > 1;
     for (address, subject) in subjects {
-        for mut reason in objections(scope, &fail.outputs(&Data::from(&subject))?) {
+        for mut reason in objections(scope, &fail.shown(&subject)?) {
             reason.object = reason.object.or_else(|| address.as_ref().filter(|_| is_list).map(Address::reference));
             if !reason.object.as_ref().is_some_and(|object| is_accepted(scope, object, &reason.message)) {
                 reasons.insert(reason);
@@ -120,7 +120,8 @@ async fn judge_subjects<'a>(scope: &mut Scope<'a, '_>, clauses: &'a Clauses, sub
     let mut acceptable = IndexSet::new();
     for (address, subject) in subjects {
         let Some((diagnosis, objects)) = first_failing(scope, clauses, subject).await? else {
-            identities.push(json!([subject.pointer("/metadata/uid"), subject.pointer("/metadata/generation")]));
+            let metadata = subject.get("metadata");
+            identities.push(json!(["uid", "generation"].map(|field| metadata.get(field).json().unwrap_or_default())));
             continue;
         };
         let reference = address.as_ref().map(Address::reference);
@@ -147,20 +148,19 @@ async fn judge_subjects<'a>(scope: &mut Scope<'a, '_>, clauses: &'a Clauses, sub
 
 /// The first of these clauses without an input that does not hold.
 pub(crate) async fn failing_clause<'a>(scope: &mut Scope<'a, '_>, clauses: &'a Clauses) -> Result<Option<Diagnosis>> {
-    Ok(first_failing(scope, clauses, &Value::Null).await?.map(|(diagnosis, _)| diagnosis))
+    Ok(first_failing(scope, clauses, &Data::default()).await?.map(|(diagnosis, _)| diagnosis))
 }
 
 /// The first clause that does not give a literal `true`, and the objects that its reasons name.
 async fn first_failing<'a>(
     scope: &mut Scope<'a, '_>,
     clauses: &'a Clauses,
-    subject: &Value,
+    input: &Data,
 ) -> Result<Option<(Diagnosis, Vec<String>)>> {
-    let input = Data::from(subject);
     for (name, expr) in clauses {
         let clause = scope.bind(expr).await?;
         let (mut diagnosis, mut objects) = (Diagnosis { clause: name.clone(), ..Diagnosis::default() }, Vec::new());
-        diagnosis.observed = match (&scope.unserved, clause.outputs(&input)) {
+        diagnosis.observed = match (&scope.unserved, clause.shown(input)) {
             (_, Err(stop)) if stop.reason.is_signal() => return Err(stop),
             (Some(resource), _) => vec![format!("{resource} is not served{}", suggestion(scope, resource).await)],
             // An object in transition may lack what a clause expects, and have it a moment later.
@@ -176,7 +176,7 @@ async fn first_failing<'a>(
                     objects.extend(standing.iter().filter_map(|objection| objection.object.clone()));
                     standing.into_iter().map(|objection| objection.message).collect()
                 }
-                _ if let Some([observed, expected]) = sides(scope, expr, &input).await? => {
+                _ if let Some([observed, expected]) = sides(scope, expr, input).await? => {
                     diagnosis.expected = Some(expected);
                     vec![observed]
                 }
@@ -194,8 +194,8 @@ async fn sides<'a>(scope: &mut Scope<'a, '_>, expr: &'a Expr, input: &Data) -> R
     let mut values = [String::new(), String::new()];
     for (side, value) in [left, right].into_iter().zip(&mut values) {
         let outputs = side.run(input, scope.variables(side.variables()).await?.0).unwrap_or_default();
-        *value = match outputs.first().and_then(|output| output.json().ok()) {
-            Some(found) if scope.tainted && !found.is_null() => MASK.into(),
+        *value = match outputs.first().and_then(|output| scope.connection().masker().shown(output).ok()) {
+            Some(found) if found == MASK => MASK.into(),
             Some(found) => found.to_string(),
             None => "nothing".into(),
         };

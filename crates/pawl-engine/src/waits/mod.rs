@@ -16,7 +16,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use self::acceptance::offer;
-pub(crate) use self::acceptance::{is_accepted, warn_of_idle_acceptances};
+pub(crate) use self::acceptance::{can_be_accepted, is_accepted, warn_of_idle_acceptances};
 use self::causes::EXPLAIN_AFTER;
 pub(crate) use self::causes::{Causes, keep_explaining, other_managers};
 pub(crate) use self::clauses::failing_clause;

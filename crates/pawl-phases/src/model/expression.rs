@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use serde_saphyr::Spanned;
 
-use crate::jq::Program;
+use crate::jq::{Data, Program};
 
 /// Line and column, counted from 1.
 pub(crate) type Position = (usize, usize);
@@ -121,6 +121,15 @@ impl Template {
         let mut value = self.value.clone();
         for ((pointer, _), result) in self.holes.iter().zip(results) {
             *value.pointer_mut(pointer).expect("the pointer was taken from this value") = result;
+        }
+        value
+    }
+
+    /// The same for results whose secrets must stay marked.
+    pub fn fill_marked(&self, results: Vec<Data>) -> Data {
+        let mut value = Data::from(&self.value);
+        for ((pointer, _), result) in self.holes.iter().zip(results) {
+            value.set_at(pointer, result);
         }
         value
     }

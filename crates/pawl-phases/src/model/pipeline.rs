@@ -32,7 +32,7 @@ pub struct Definition {
     pub guard: Clauses,
     /// Gives a list of ids of checks to override, as `--skip-check` does.
     pub skip_checks: Option<Expr>,
-    /// Dotted paths in Helm values that are not secret. All others are masked, and a `release` source leaves them out.
+    /// Dotted paths in Helm values that are not secret, with `*` for any one key. All other values are masked.
     #[serde(default)]
     pub public_values: Vec<String>,
     /// What the pipeline needs to be allowed. `pawl job` grants it, and what it can tell from the steps.

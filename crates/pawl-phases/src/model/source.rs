@@ -31,7 +31,7 @@ pub struct Source {
     pub fields: Option<Template>,
     /// Runs on each object of a list as it arrives; only its output is kept. It sees no variables.
     pub keep: Option<Expr>,
-    /// For Secrets: what `keep` gives is no secret, as with their labels. Their data is still masked wherever it appears.
+    /// What `keep` gives is no secret, though it comes from Secrets or Helm values. Their whole values are still masked.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keep_is_public: bool,
     /// An earlier list of what `keep` gave. The source is then `{was, is}`: the entries of that list that no object

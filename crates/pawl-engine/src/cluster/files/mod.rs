@@ -156,7 +156,8 @@ impl ClusterFiles {
         let found =
             objects.matching(selection).map_err(|why| ApiError::answered(400, why.as_bytes(), Duration::ZERO))?;
         let is_the_named_one = selection.name.is_some() && !found.is_empty();
-        if is_the_named_one || self.is_whole_cluster() || contents.covers(selection) {
+        let is_covered = is_the_named_one || self.is_whole_cluster() || contents.covers(selection);
+        if is_covered && !objects.withholds_from(selection) {
             return Ok(Some(found));
         }
         let place = if selection.namespace.is_none() && contents.has_namespaces(&selection.resource) {

@@ -102,6 +102,10 @@ impl Objects {
         self.shelves.get(resource).map(Shelf::references)
     }
 
+    pub(super) fn withholds_from(&self, selection: &Selection) -> bool {
+        self.shelves.get(&selection.resource).is_some_and(|shelf| shelf.withholds_from(selection))
+    }
+
     pub(super) fn matching(&mut self, selection: &Selection) -> Result<Found, String> {
         self.shelves.get_mut(&selection.resource).unwrap_or(&mut Shelf::default()).matching(selection)
     }

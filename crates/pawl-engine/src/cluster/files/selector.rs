@@ -83,6 +83,15 @@ impl<'a> Selector<'a> {
         labels.chain(fields.map(|field| (Subject::Field(field.key.into()), clues(field)))).collect()
     }
 
+    /// Whether it compares a label or a field of this object that holds `part`.
+    pub(super) fn reads(&self, part: &str, object: &Value) -> bool {
+        let compared_labels = self.labels.iter().filter(|label| label.values.is_some());
+        let labels =
+            compared_labels.filter_map(|label| object["metadata"]["labels"][label.key].as_str().map(Cow::from));
+        let fields = self.fields.iter().filter_map(|requirement| field(object, requirement.key));
+        labels.chain(fields).any(|text| text.contains(part))
+    }
+
     pub(crate) fn matches(&self, object: &Value) -> bool {
         let field_holds = |requirement: &Requirement| match field(object, requirement.key) {
             None => requirement.names_zero() != requirement.negated,

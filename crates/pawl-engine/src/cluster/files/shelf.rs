@@ -8,6 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Bound;
 use std::rc::Rc;
 
+use pawl_phases::jq::WITHHELD;
 use serde_json::Value;
 
 use super::selector::{Clue, Selector, Subject};
@@ -17,6 +18,8 @@ use crate::cluster::Selection;
 pub(crate) struct Shelf {
     /// By `NAMESPACE/NAME`.
     objects: BTreeMap<Rc<str>, Rc<str>>,
+    /// The objects from which a snapshot has withheld something.
+    incomplete: BTreeSet<Rc<str>>,
     /// What selections have asked about so far.
     indexed: BTreeSet<Subject>,
     /// The objects that fit a clue, or did once, by the clue's hash.
@@ -43,6 +46,9 @@ impl Shelf {
     pub(crate) fn put(&mut self, reference: Rc<str>, object: &Value, text: &str) {
         for subject in &self.indexed {
             note(&mut self.index, subject, &reference, object);
+        }
+        if text.contains(WITHHELD) {
+            self.incomplete.insert(reference.clone());
         }
         self.objects.insert(reference, text.into());
     }
@@ -71,6 +77,16 @@ impl Shelf {
         };
         let matches = |text: &&Rc<str>| selector.selects_all() || selector.matches(&parse(text));
         Ok(Found(candidates.into_iter().filter(matches).cloned().collect()))
+    }
+
+    /// Whether a selector would have to look at a label or a field that a snapshot has withheld.
+    pub(super) fn withholds_from(&self, selection: &Selection) -> bool {
+        let Some(selector) = Selector::of(selection).ok().filter(|selector| !selector.selects_all()) else {
+            return false;
+        };
+        let prefix = selection.namespace.as_ref().map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        let in_scope = self.incomplete.iter().filter(|reference| reference.starts_with(&prefix));
+        in_scope.filter_map(|reference| self.get(reference)).any(|object| selector.reads(WITHHELD, &object))
     }
 
     fn has_namespaces(&self) -> bool {

@@ -69,7 +69,6 @@ impl Effect for HelmRollback<'_, '_, '_> {
 
     async fn observe(&mut self, _: Option<&Attempt>) -> Result<Release> {
         let release = Release::read_afresh(&self.target, &self.scope.retry).await?;
-        self.scope.connection().masker().learn_helm_values(&release.base_values());
         Ok(release)
     }
 

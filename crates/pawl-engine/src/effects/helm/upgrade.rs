@@ -16,7 +16,6 @@ use crate::effects::{Driver, Operation};
 use crate::event::{Tried, Verb};
 use crate::helm::{Action, Chart, Forecast, HelmCli, Phase, Release, Upgrade};
 use crate::journal::Permit;
-use crate::secret::diff;
 use crate::sources::{self, Rehearsal, Scope};
 use crate::stop::{Reason, Result};
 use crate::waits::other_managers;
@@ -133,7 +132,6 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
         let masker = self.scope.connection().masker();
         let release = Release::read_afresh(&self.target, &self.scope.retry).await?;
         in_doubt.iter().for_each(|attempt| masker.learn_helm_values(&attempt.values));
-        masker.learn_helm_values(&release.base_values());
         Ok(release)
     }
 
@@ -224,8 +222,7 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
         let before =
             earlier.last_deployed().map(|base| json!({"spec": {"version": base.version, "values": base.values}}));
         let after = json!({"spec": {"version": attempt.version, "values": attempt.values}});
-        let diff =
-            diff(Address::HELM, before.as_ref(), Some(&after), &self.scope.connection().masker().public_paths(), false);
+        let diff = self.scope.connection().masker().diff(Address::HELM, before.as_ref(), Some(&after), false);
         Description { verb: Verb::Change, fields: vec!["upgraded".into()], diff }
     }
 }

@@ -8,7 +8,6 @@ use crate::cluster::Address;
 use crate::effects::protocol::{Next, Planned};
 use crate::event::{Tried, Verb};
 use crate::helm::{Forecast, ObjectChange, Refusal, order_name};
-use crate::secret::diff;
 use crate::sources::Scope;
 use crate::stop::Reason;
 use crate::waits::is_accepted;
@@ -77,8 +76,7 @@ impl Verdict<'_, '_, '_> {
                 let is_new = verb == Some(Verb::Create) || !connection.overlay.created(&target.selection()).is_empty();
                 connection.overlay.put(&target, result, is_new);
             }
-            let public = connection.masker().public_paths();
-            let diff = diff(&target.resource, before.as_ref(), after.as_ref(), &public, false);
+            let diff = connection.masker().diff(&target.resource, before.as_ref(), after.as_ref(), false);
             lines.push(Planned { verb: verb.unwrap_or(Verb::Change), object, diff, tried });
         }
         lines

@@ -4,9 +4,8 @@
 //! not, the text is computed again. The diff is shown only of a file that every user of the host may read.
 
 use pawl_host::{Drafted, Host};
-use pawl_phases::jq::Data;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 use similar::TextDiff;
 
@@ -15,7 +14,7 @@ use crate::cluster::Address;
 use crate::effects::protocol::{Answer, Decision, Description, Effect, Intent, Planned};
 use crate::event::Verb;
 use crate::journal::Permit;
-use crate::secret::MASK;
+use crate::secret::{MASK, Masker};
 use crate::sources::{Bound, on_the_host};
 use crate::stop::{Reason, Result};
 
@@ -69,7 +68,8 @@ pub(crate) struct FileEdit<'a> {
     /// Its name is the file's path.
     target: Address,
     jq: Bound<'a>,
-    /// The step has read something secret, so the file becomes private.
+    masker: &'a Masker,
+    /// The step has read a Secret, or puts a secret in the file, so the file becomes private.
     sensitive: bool,
     /// What this process has computed for the file, if it has.
     computed: Option<Text>,
@@ -99,8 +99,8 @@ fn decide(intent: &NewText, target: &Address, now: &Text, has_text: bool, in_dou
 }
 
 impl<'a> FileEdit<'a> {
-    pub(crate) fn new(host: Host, target: Address, jq: Bound<'a>, sensitive: bool) -> Self {
-        Self { host, target, jq, sensitive, computed: None }
+    pub(crate) fn new(host: Host, target: Address, jq: Bound<'a>, masker: &'a Masker, sensitive: bool) -> Self {
+        Self { host, target, jq, masker, sensitive, computed: None }
     }
 
     fn text_for(&self, intent: &NewText) -> Option<&Text> {
@@ -122,11 +122,18 @@ impl Effect for FileEdit<'_> {
     }
 
     async fn intend(&mut self, now: &Found) -> Result<Option<NewText>> {
-        let after = match self.jq.one(&Data::from(&json!(now.text)))? {
+        let result = self.jq.marked(&self.masker.host_file(now.text.as_deref(), now.is_private))?;
+        let after = match result.json().map_err(|error| self.jq.stop(error))? {
             Value::Null => None,
             Value::String(text) => Some(text),
             _ => return Err(Reason::Failed.because(format!("{}: `jq` must give a string or null", self.target))),
         };
+        if !now.is_private {
+            self.masker.learn_result(&result, self.sensitive);
+        }
+        let old_secrets = self.masker.host_file(now.text.as_deref(), false).secret_texts();
+        let has_new_secret = result.secret_texts().iter().any(|secret| !old_secrets.contains(secret));
+        self.sensitive |= !now.is_private && has_new_secret && self.masker.hides_any(&result);
         let intent = (after != now.text).then(|| NewText::between(&now.text, &after));
         self.computed = Some(after);
         Ok(intent)
@@ -175,6 +182,8 @@ impl Effect for FileEdit<'_> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn text(text: &str) -> Text {

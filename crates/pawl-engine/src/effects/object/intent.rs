@@ -243,7 +243,7 @@ impl ObjectIntent {
 fn may_hold_values(path: &[String]) -> bool {
     match path {
         [spec] => spec == "spec",
-        [spec, field, ..] if spec == "spec" => VALUES_FIELDS.contains(&field.as_str()),
+        [spec, inner @ ..] if spec == "spec" => inner.iter().any(|key| VALUES_FIELDS.contains(&key.as_str())),
         _ => path.last().is_some_and(|key| key == LAST_APPLIED),
     }
 }

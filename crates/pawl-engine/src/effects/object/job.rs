@@ -61,14 +61,25 @@ impl<'s, 'a, 'v> JobRun<'s, 'a, 'v> {
         stop.until_retried(&self.scope.retry.step)
     }
 
+    /// A Job that was given a secret may give it back in any form.
+    fn capture(&self, name: StepPath, result: &Value) -> Result<()> {
+        const WHAT: &str = "the Job's result";
+        let ledger = self.scope.ledger();
+        let masker = self.scope.connection().masker();
+        let is_sensitive = self.create.sensitive;
+        ledger.ensure_readable(WHAT, result)?;
+        let marked = masker.marked(result, |_, _| is_sensitive);
+        masker.learn_result(&marked, is_sensitive);
+        let value = ledger.store_result(WHAT, result.to_string(), &marked.marks(), is_sensitive)?;
+        ledger.apply(Transition::Captured { name, value })
+    }
+
     async fn follow(&mut self, intent: &ObjectIntent) -> Result<Answer<ObjectIntent>> {
         let failure = match follow_job(self.scope, &intent.target, self.soft_limit).await {
             Ok(JobEnding::Complete(result)) => {
                 // With no await between this and the record of the effect, no checkpoint has one without the other.
                 if let Some(name) = self.into.clone() {
-                    let ledger = self.scope.ledger();
-                    let value = ledger.store("the Job's result", result, self.create.sensitive)?;
-                    ledger.apply(Transition::Captured { name, value })?;
+                    self.capture(name, &result)?;
                 }
                 return Ok(Ok(Some(intent.clone())));
             }

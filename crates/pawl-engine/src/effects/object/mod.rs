@@ -24,7 +24,7 @@ use crate::cluster::{Address, ApiError};
 use crate::event::{Tried, Verb};
 use crate::journal::{Ledger, Permit, StepPath};
 use crate::retry::RetryPolicy;
-use crate::secret::{MASK, diff};
+use crate::secret::MASK;
 use crate::stop::{Reason, Result, Stop};
 
 /// Takes the live object and gives the wanted one; `None` is an absent object.
@@ -116,9 +116,12 @@ impl<'w> ObjectWrite<'w> {
     }
 
     fn doubt(&self, intent: &ObjectIntent, live: Option<&Value>) -> Stop {
+        let masker = self.retry.connection.masker();
         let show = |slot: &Slot| match slot {
             Slot::Absent => "absent".to_owned(),
-            Slot::Value(_) if self.sensitive || intent.is_confidential() => MASK.to_owned(),
+            Slot::Value(value) if self.sensitive || intent.is_confidential() || masker.holds_a_copy(value) => {
+                MASK.to_owned()
+            }
             Slot::Value(value) => value.to_string(),
         };
         let is_replaced =
@@ -134,11 +137,11 @@ impl<'w> ObjectWrite<'w> {
             "{}: a write may or may not have been stored, and someone else has changed it since",
             intent.target
         );
-        Reason::InDoubt.because(cause).with(self.retry.connection.masker().first_few(&details))
+        Reason::InDoubt.because(cause).with(masker.first_few(&details))
     }
 
     fn diff(&self, before: Option<&Value>, after: Option<&Value>) -> String {
-        diff(&self.target.resource, before, after, &self.retry.connection.masker().public_paths(), self.sensitive)
+        self.retry.connection.masker().diff(&self.target.resource, before, after, self.sensitive)
     }
 
     async fn try_on_server(&self, intent: &ObjectIntent, real: Option<&Value>) -> Result<(Tried, Option<Value>)> {
@@ -168,7 +171,6 @@ impl Effect for ObjectWrite<'_> {
     async fn observe(&mut self, in_doubt: Option<&ObjectIntent>) -> Result<Observed> {
         let (connection, target) = (self.retry.connection, in_doubt.map_or(&self.target, |intent| &intent.target));
         connection.overlay.ensure_settled(&target.selection())?;
-        connection.masker().learn_name(target.namespace.as_deref());
         let mut real = self.retry.get(target).await?;
         let mut may_have_run = false;
         if let Some(intent) = in_doubt.filter(|_| real.is_none())
@@ -216,7 +218,7 @@ impl Effect for ObjectWrite<'_> {
             intent.sides()[1]
                 .iter()
                 .filter(|_| intent.verb() == Verb::Change)
-                .for_each(|it| connection.masker().learn_for_step(it));
+                .for_each(|it| connection.masker().learn_private(it));
         }
         if intent.verb() == Verb::Delete {
             return Ok(Ok(Some(intent)));

@@ -1,0 +1,81 @@
+//! The secrets inside a text that has a structure: a configuration file, a connection string, an address.
+//!
+//! A program that is given such a text prints its password alone, so the whole text would never be found.
+
+use base64::prelude::*;
+use pawl_phases::yaml;
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::dictionary::UNMISTAKABLE;
+use super::words::{is_ordinary, names_a_credential};
+
+/// What stands between the keys and values of INI, TOML, XML, shell variables, queries and connection strings.
+const SEPARATORS: [char; 13] = [' ', '\t', '=', ':', ';', ',', '&', '?', '<', '>', '"', '\'', '@'];
+
+/// The map or list that a text holds as YAML or JSON, with each scalar as it was typed.
+pub(super) fn document_in(text: &str) -> Option<Value> {
+    let may_hold_one = text.contains(": ") || text.contains(":\n") || text.trim_start().starts_with(['{', '[']);
+    let document = may_hold_one.then(|| yaml::verbatim(text).ok()).flatten();
+    document.filter(|document| document.is_object() || document.is_array())
+}
+
+/// What looks secret in a text that is no [document](document_in).
+pub(super) fn fields_of(text: &str) -> Vec<String> {
+    let mut fields: Vec<String> = credentials_of_addresses(text).collect();
+    for line in text.lines().map(str::trim) {
+        fields.extend(assigned_credential(line).map(String::from));
+        let words: Vec<&str> = line.split(SEPARATORS).filter(|word| !word.is_empty()).collect();
+        let is_key = |word: &str| !word.starts_with('/') && is_ordinary(word) && names_a_credential(word);
+        fields.extend(words.windows(2).filter(|pair| is_key(pair[0])).map(|pair| pair[1].to_owned()));
+        let looks_random = |word: &&str| word.len() >= UNMISTAKABLE && !is_ordinary(word);
+        fields.extend(words.into_iter().filter(looks_random).map(String::from));
+    }
+    fields.extend(password_of_login(text).map(String::from));
+    fields.extend(decoded(text));
+    fields
+}
+
+/// The rest of a line such as `export PASSWORD="two words"`.
+pub(super) fn assigned_credential(line: &str) -> Option<&str> {
+    let (key, value) = line.split_once(['=', ':'])?;
+    let key = key.split_whitespace().last()?;
+    names_a_credential(key).then(|| value.trim().trim_matches(['"', '\'']))
+}
+
+/// The credentials of each address in a text, as they are written and as they are meant.
+pub(super) fn credentials_of_addresses(text: &str) -> impl Iterator<Item = String> {
+    let addresses = text.split("://").skip(1).filter_map(|rest| rest.split(char::is_whitespace).next());
+    let written =
+        addresses.flat_map(|address| password_of_address(address).into_iter().chain(tokens_in_query(address)));
+    written.flat_map(|text| [text.to_owned(), percent_decode_str(text).decode_utf8_lossy().into()])
+}
+
+/// Of `USER:PASSWORD@HOST/PATH`. A user alone is a token.
+fn password_of_address(address: &str) -> Option<&str> {
+    let (login, _host) = address.split('/').next()?.rsplit_once('@')?;
+    match login.split_once(':') {
+        Some((_user, password)) => Some(password),
+        None => (!is_ordinary(login)).then_some(login),
+    }
+}
+
+fn tokens_in_query(address: &str) -> impl Iterator<Item = &str> {
+    let query = address.split_once('?').map_or("", |(_, query)| query);
+    let parameters = query.split(['&', '#', '"', '\'']).filter_map(|parameter| parameter.split_once('='));
+    parameters.filter(|(key, _)| *key == "key" || names_a_credential(key)).map(|(_, token)| token)
+}
+
+/// Of a text that is only `USER:PASSWORD`, which an address and a host with its port are not.
+fn password_of_login(text: &str) -> Option<&str> {
+    let (user, password) = text.trim().split_once(':')?;
+    let is_place = user.contains('/') || password.starts_with("//") || password.parse::<u16>().is_ok();
+    (!is_place && !text.trim().contains(char::is_whitespace)).then_some(password)
+}
+
+/// The text behind base64, as in a Secret's data or a registry's `auth`.
+fn decoded(text: &str) -> Option<String> {
+    let decoded = String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?;
+    let is_text = decoded.chars().all(|c| c.is_whitespace() || !c.is_control());
+    is_text.then_some(decoded)
+}
