@@ -4,8 +4,8 @@
 //! strings, keeps those marks as they are. Every other operation on strings and numbers goes through [`derived`], which
 //! marks all of its result, or through [`piecewise`], which leaves unmarked what came from the public parts.
 //!
-//! Three things that are computed from a secret have no mark: a truth value, a `length`, and the keys of a document
-//! that is parsed from a secret text. They are the structure that is left to show.
+//! Three things that are computed from a secret have no mark: a truth value, the length of a list, and the keys of a
+//! document that is parsed from a secret text. They are the structure that is left to show.
 
 use std::ops::Range;
 

@@ -5,7 +5,7 @@ use crate::jq::error::{Error, Result, fail};
 use crate::jq::limits;
 use crate::jq::value::access::{self, index, members};
 use crate::jq::value::order::in_key_order;
-use crate::jq::value::{Map, Text, Value, edit, insert};
+use crate::jq::value::{Map, Number, Text, Value, edit, insert};
 
 pub(super) const ALL: &[Native] = &[
     native("not", 0, |input, _| Ok((!input.is_true()).into())).minding_marks(),
@@ -35,13 +35,16 @@ fn known_type(value: &Value) -> &'static str {
     value.type_name()
 }
 
-/// That of a string is not secret. That of a number is the number itself, and stays secret.
+/// That of a secret string is secret, since it narrows a guess. That of a list or an object is not.
 pub(super) fn length(input: Value, _: &[Value]) -> Result {
     Ok(match &input {
         Value::Null => 0usize.into(),
         Value::Bool(_) => return fail("{} has no length", [&input]),
         Value::Number(number) => Value::Number(number.magnitude()),
-        Value::Text(text) => text.read().chars().count().into(),
+        Value::Text(text) => {
+            let characters = Number::computed(text.read().chars().count() as f64);
+            Value::Number(characters.with_secrecy(text.has_secret()))
+        }
         Value::List(items) => items.len().into(),
         Value::Object(entries) => entries.len().into(),
     })

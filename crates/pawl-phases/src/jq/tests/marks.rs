@@ -56,6 +56,11 @@ fn keys_that_are_made_from_secrets_are_masked_and_none_is_lost() {
 }
 
 #[test]
+fn the_length_of_a_secret_is_secret() {
+    assert_eq!(shown("[(.secret, .name | length), length]"), json!(["<masked>", 4, 2]));
+}
+
+#[test]
 fn an_author_can_declare_a_value_public() {
     assert_eq!(shown("{(.secret): [.secret]} | as_public"), json!({"hunter2": ["hunter2"]}));
 }
