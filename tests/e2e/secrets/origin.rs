@@ -20,9 +20,9 @@ fn extend_pipeline(trial: &Trial, lines: &str) -> Result<()> {
     Ok(fs::write(&path, fs::read_to_string(&path)? + lines)?)
 }
 
-fn helm(release: &str, values: &str) -> String {
+fn helm(namespace: &str, values: &str) -> String {
     let chart = "chart: {reference: '${ $inputs.chart }'}";
-    format!("helm: {{release: {release}, namespace: default, {chart}, values: '{values}'}}")
+    format!("helm: {{release: rancher, namespace: {namespace}, {chart}, values: '{values}'}}")
 }
 
 #[tokio::test]
@@ -126,14 +126,14 @@ async fn an_ordinary_word_among_helm_values_is_masked_only_where_it_came_from_th
 
 #[tokio::test]
 async fn values_that_are_copied_between_releases_all_arrive_and_only_the_public_ones_are_shown() -> Result<()> {
-    let install = helm("rancher", r#"{replicas: 2, bootstrapPassword: "canary", db: {zone: "canary north"}}"#);
+    let install = helm("default", r#"{replicas: 2, bootstrapPassword: "canary", db: {zone: "canary north"}}"#);
     let read = "read: {old: {release: rancher, namespace: default}}";
     let show = r#"check: {severity: warn, findings: '$old | last.values | "\(.replicas) in \(.db.zone)"'}"#;
     let trial = Trial::start(&[
         &format!("{{id: install, {install}}}"),
         &format!("{{id: note, {read}, capture: {{values: $old | last.values}}}}"),
         GATE,
-        &format!("{{id: copy, {}}}", helm("second", r#"$values + {nameOverride: "second"}"#)),
+        &format!("{{id: copy, {}}}", helm("kube-public", "$values")),
         &format!("{{id: show, {read}, {show}}}"),
     ])
     .await?;
@@ -142,9 +142,8 @@ async fn values_that_are_copied_between_releases_all_arrive_and_only_the_public_
     trial.open_gate().await?;
     assert_says(&exits(0, trial.run(&[PATIENT])).await?.stdout, &["show: 2 in <masked>"]);
 
-    let mut wanted = trial.api.helm_history(RELEASE).await?[0].values().clone();
-    wanted["nameOverride"] = "second".into();
-    assert_eq!(*trial.api.helm_history("default/second").await?[0].values(), wanted);
+    let wanted = json!({"replicas": 2, "bootstrapPassword": "canary", "db": {"zone": "canary north"}});
+    assert_eq!(*trial.api.helm_history("kube-public/rancher").await?[0].values(), wanted);
     Ok(())
 }
 
