@@ -99,6 +99,13 @@ pub enum Event {
         step: String,
         what: String,
     },
+    /// In a plan: a repair that the step would run if its wait got stuck.
+    MayRepair {
+        step: String,
+        repair: String,
+        /// An abort would take back whatever it changes, if anything.
+        undoable: bool,
+    },
     /// In a plan: what the step does cannot be known yet.
     Unknown {
         step: String,

@@ -29,7 +29,9 @@ async fn snapshot(cluster: &Cluster) -> Result<(String, String)> {
 async fn compare(cluster: &Cluster, code: i32, unknown: &[&str]) -> Result<Report> {
     let (live, (path, _)) = (Report::of(code, pod(cluster, CHECK)).await?, snapshot(cluster).await?);
     let requests = cluster.proxy.requests().len();
-    let offline = Report::of(code, pod(cluster, &format!("{CHECK} --from {path}"))).await?;
+    // Some of the unknown checks might block.
+    let offline_code = if code == 0 { 5 } else { code };
+    let offline = Report::of(offline_code, pod(cluster, &format!("{CHECK} --from {path}"))).await?;
     assert_eq!(cluster.proxy.requests().len(), requests);
     assert_eq!(offline.checks(&["unknown"]), unknown);
     let judged = |report: &Report| -> Vec<Value> {

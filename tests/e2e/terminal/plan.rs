@@ -88,14 +88,19 @@ async fn a_plan_lists_what_an_abort_leaves_whatever_its_step_asks_for() -> Resul
     let job = "{id: job, job: {namespace: default, name: a, into: result,
         spec: {template: {spec: {containers: [{name: a, image: a}]}}}}}";
     let unknown_loop = "{id: each, forEach: '${ [$result] }', exec: {command: ['true'], rerunIsSafe: true}}";
-    let unknown_edit = "{id: note, edit: {target: gate, jq: .data.job = $result.name}}";
+    let unknown_edit = "{id: note, edit: {target: web, jq: .data.job = $result.name}}";
     let steps = [PAUSE, &restored(CREATE), &restored(job), unknown_loop, &restored(unknown_edit), DELETE];
-    let trial = Trial::start(&steps).await?;
+    let gate = GATE.replacen(", ", ", repair: [{after: 1m, run: [restart, mark]}], ", 1);
+    let trial = Trial::start(&[&steps[..], &[&gate]].concat()).await?;
+    let repairs = [DELETE.replace("id: delete", "id: restart"), PAUSE.replace("id: pause", "id: mark")].join(", ");
+    let phase = fs::read_to_string(trial.file("steps.yaml"))?;
+    fs::write(trial.file("steps.yaml"), format!("{phase}repairs: [{repairs}]"))?;
     let plan = exits(0, laptop(&trial, &["plan", &trial.file(""), "--summary"])).await?.stdout;
     let lasting = "Cannot be undone by an abort
   job: run jobs.batch default/a-xxxxx
   each: whatever it changes
   delete: delete configmaps default/old
+  gate: if stuck, runs restart
 
 ";
     assert_says(&plan, &[lasting]);

@@ -182,6 +182,7 @@ impl Mask for Event {
             | Self::Step { step: _, about: _ }
             | Self::StepDone { step: _, seconds: _ }
             | Self::Progress { step: _, progress: _ }
+            | Self::MayRepair { step: _, repair: _, undoable: _ }
             | Self::Repair { step: _, run: _ } => {}
         }
     }

@@ -133,7 +133,7 @@ fn mark_unknown(context: &StepContext, reason: &str) {
 }
 
 /// For a step whose changes are not known. Only what is written into an object can be taken back.
-fn leaves_nothing_after_an_abort(step: &Step) -> bool {
+pub(super) fn leaves_nothing_after_an_abort(step: &Step) -> bool {
     match step.action() {
         Action::Group(steps) => steps.iter().all(leaves_nothing_after_an_abort),
         Action::Edit(_) | Action::Apply(_) | Action::ManagedChart(_) => step.on_abort == OnAbort::Restore,

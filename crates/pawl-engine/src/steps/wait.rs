@@ -2,11 +2,13 @@
 
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use pawl_phases::model::{Probe, Repair, Step};
 use serde_json::{Value, json};
 
 use super::Mode;
 use super::context::{OtherSteps, StepContext};
+use super::outcome::leaves_nothing_after_an_abort;
 use crate::cluster::Request;
 use crate::event::Event;
 use crate::journal::{Happening, StepPath, Transition};
@@ -23,6 +25,7 @@ pub(super) async fn wait<'a>(context: &mut StepContext<'a, '_>, condition: Condi
     }
     let description = condition.describe(scope).await?;
     if mode.only_says(scope, description) {
+        name_repairs(step, scope);
         return Ok(());
     }
     let repairs = StepRepairs {
@@ -35,6 +38,18 @@ pub(super) async fn wait<'a>(context: &mut StepContext<'a, '_>, condition: Condi
     repairs.resume(scope).await?;
     let soft_limit = soft_limit(step, scope).await?;
     condition.wait(scope, soft_limit, &repairs).await
+}
+
+/// A plan cannot know whether they will be needed, and so does not work them out.
+fn name_repairs(step: &Step, scope: &Scope) {
+    let ids: IndexSet<&str> = step.repair.iter().flat_map(|repair| &repair.run).map(|id| &**id).collect();
+    for (repair, _) in ids.into_iter().filter_map(|id| scope.frame.repair(id)) {
+        scope.connection().reporter.emit(Event::MayRepair {
+            step: scope.retry.step.clone(),
+            repair: repair.id.to_string(),
+            undoable: leaves_nothing_after_an_abort(repair),
+        });
+    }
 }
 
 pub(super) async fn soft_limit<'a>(step: &'a Step, scope: &mut Scope<'a, '_>) -> Result<Duration> {

@@ -57,7 +57,7 @@ pub(crate) fn log(event: &Event) {
             warn!("holding: pawl keeps trying, and obeys orders");
         }
         Event::AtFault { .. } | Event::Finished(_) => {}
-        Event::Planned { .. } | Event::Awaits { .. } | Event::Unknown { .. } => {}
+        Event::Planned { .. } | Event::Awaits { .. } | Event::MayRepair { .. } | Event::Unknown { .. } => {}
     }
 }
 

@@ -52,6 +52,7 @@ pub(super) fn describe(event: &Event, outline: &Outline, with_diff: bool) -> Opt
             alone(format!("{step}: skipped ({})", outline.why_skipped(step, reason)), Tone::Faint)
         }
         Event::Awaits { step, what } => alone(format!("{step}: {what}"), Tone::Plain),
+        Event::MayRepair { step, repair, .. } => alone(format!("{step}: if stuck, runs {repair}"), Tone::Faint),
         Event::Unknown { step, object, reason, .. } => {
             let doubt = object.as_ref().map(|object| format!(" whether or how it changes {object}"));
             alone(format!("{step}: unknown{}: {reason}", doubt.unwrap_or_default()), Tone::Warning)

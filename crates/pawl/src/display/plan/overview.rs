@@ -85,6 +85,7 @@ fn lasting_changes(record: &Record) -> Vec<Line> {
             Event::Unknown { step, object, undoable: false, .. } => {
                 (step, object.as_ref().map_or_else(|| "whatever it changes".into(), |it| format!("may change {it}")))
             }
+            Event::MayRepair { step, repair, undoable: false } => (step, format!("if stuck, runs {repair}")),
             _ => continue,
         };
         steps.entry(without_labels(step)).or_default().push(change);

@@ -52,7 +52,7 @@ impl Record {
                 Event::Checked { .. } => &mut checks,
                 Event::Warning { .. } => &mut warnings,
                 Event::Planned { .. } | Event::Unchanged { .. } | Event::Skipped { .. } => &mut steps,
-                Event::Awaits { .. } | Event::Unknown { .. } => &mut steps,
+                Event::Awaits { .. } | Event::MayRepair { .. } | Event::Unknown { .. } => &mut steps,
                 _ => continue,
             };
             let mut entry = json!(event);
