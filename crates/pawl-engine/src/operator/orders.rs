@@ -171,7 +171,8 @@ pub(super) fn unmatched(instruction: &Instruction, journal: &Journal, run: &RunS
     let is_meant = |path: &str| step.contains(&StepPath::parse(path));
     let awaited = run.diagnosis.as_ref().filter(|wait| is_meant(&wait.step)).map(|wait| &wait.acceptable);
     let has_failed = run.failure.as_ref().and_then(|stop| stop.step.as_deref()).is_some_and(is_meant);
-    let at_fault = awaited.or(has_failed.then_some(&run.at_fault))?;
+    let lists = awaited.into_iter().chain(has_failed.then_some(&run.at_fault));
+    let at_fault = lists.max_by_key(|names| names.len())?;
     let is_whole_list = at_fault.len() < Diagnosis::MOST_ACCEPTABLE;
     let is_unmatched = is_whole_list && !at_fault.contains(object) && !journal.is_in_force(instruction);
     is_unmatched.then(|| Unmatched { nearest: nearest(object, at_fault) })
