@@ -70,6 +70,12 @@ pub enum Event {
         step: String,
         message: String,
     },
+    /// The warning that Helm deletes something which holds data.
+    #[serde(rename = "warning")]
+    DataLoss {
+        step: String,
+        message: String,
+    },
     /// A line that Helm or another program printed.
     Output {
         step: String,
@@ -93,6 +99,8 @@ pub enum Event {
         tried: Tried,
         /// An abort would take it back.
         undoable: bool,
+        /// It replaces the pods of a Deployment, a StatefulSet or a DaemonSet.
+        restarts: bool,
     },
     /// In a plan: what the step would wait for or look at.
     Awaits {

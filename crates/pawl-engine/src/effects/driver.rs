@@ -273,13 +273,13 @@ async fn preview<E: Effect>(plan: &Plan<'_>, operation: &Operation<'_>, effect: 
     if lines.is_empty() {
         reporter.emit(Event::Unchanged { step: step.clone(), object: effect.target().to_string() });
     }
-    for Planned { verb, object, diff, tried } in lines {
+    for Planned { verb, object, diff, tried, restarts } in lines {
         if let Tried::Refused(why) = &tried {
             plan.refused.borrow_mut().push(reporter.masker.text(&format!("{step}: {object}: {why}")));
         }
         // An abort can delete a Job, but not what that has done.
         let undoable = has_undo && verb != Verb::Run;
-        reporter.emit(Event::Planned { step: step.clone(), verb, object, diff, tried, undoable });
+        reporter.emit(Event::Planned { step: step.clone(), verb, object, diff, tried, undoable, restarts });
     }
     Ok(())
 }

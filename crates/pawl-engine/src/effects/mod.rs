@@ -16,6 +16,7 @@ mod host;
 mod object;
 mod program;
 mod protocol;
+mod restart;
 mod undo;
 
 pub(crate) use self::driver::{Driver, Operation, Plan};

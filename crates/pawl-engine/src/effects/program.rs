@@ -118,6 +118,7 @@ impl Effect for ProgramRun<'_, '_, '_> {
     async fn preview(&mut self, intent: CommandLine, is_evident: &bool) -> Result<Vec<Planned>> {
         let Description { verb, diff, .. } = self.describe(&intent, is_evident);
         Ok(vec![Planned {
+            restarts: false,
             verb,
             object: self.target.to_string(),
             diff,

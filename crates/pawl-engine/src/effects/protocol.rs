@@ -124,4 +124,6 @@ pub(crate) struct Planned {
     pub(crate) object: String,
     pub(crate) diff: String,
     pub(crate) tried: Tried,
+    /// It replaces the pods of a workload.
+    pub(crate) restarts: bool,
 }

@@ -151,6 +151,7 @@ impl Mask for Event {
             | Self::Skipped { reason: text, step: _ }
             | Self::Unchanged { object: text, step: _ }
             | Self::Warning { message: text, step: _ }
+            | Self::DataLoss { message: text, step: _ }
             | Self::Output { line: text, step: _ }
             | Self::Awaits { what: text, step: _ } => text.mask(masker),
             Self::Changed { object, fields, step: _, verb: _, found: _ } => {
@@ -161,7 +162,7 @@ impl Mask for Event {
             Self::Checked { findings, check: _, result: _ } => findings.mask(masker),
             Self::AtFault { objects, step: _ } => objects.mask(masker),
             Self::Holding(stop) => stop.mask(masker),
-            Self::Planned { object, diff, tried, step: _, verb: _, undoable: _ } => {
+            Self::Planned { object, diff, tried, step: _, verb: _, undoable: _, restarts: _ } => {
                 object.mask(masker);
                 *diff = masker.text(diff);
                 match tried {

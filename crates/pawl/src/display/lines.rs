@@ -50,7 +50,9 @@ pub(crate) fn log(event: &Event) {
             }
         }
         Event::Repair { step, run } => warn!("{step}: stuck, so trying a repair: {}", run.join(", ")),
-        Event::Warning { step, message } => warn!("{step}: {}", searchable(&message.into())),
+        Event::Warning { step, message } | Event::DataLoss { step, message } => {
+            warn!("{step}: {}", searchable(&message.into()))
+        }
         Event::Output { step, line } => info!("{step}: {line}"),
         Event::Holding(held) => {
             stop::lines(held).iter().map(searchable).for_each(|line| warn!("{line}"));

@@ -139,7 +139,13 @@ impl Effect for HelmRollback<'_, '_, '_> {
             Some(good) => (self.describe(&attempt, release).diff, self.forecast(release, good).await?),
         };
         connection.overlay.unsettle(self.target.clone(), &self.scope.retry.step);
-        let own = Planned { verb: Verb::Change, object: self.target.to_string(), diff, tried: Tried::Accepted };
+        let own = Planned {
+            verb: Verb::Change,
+            object: self.target.to_string(),
+            diff,
+            tried: Tried::Accepted,
+            restarts: false,
+        };
         Ok([own].into_iter().chain(self.verdict().lines(forecast)).collect())
     }
 

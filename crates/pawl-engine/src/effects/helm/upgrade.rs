@@ -212,7 +212,8 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
         }
         self.scope.connection().overlay.unsettle(self.target.clone(), &self.scope.retry.step);
         let verb = if release.current().is_some() { Verb::Change } else { Verb::Create };
-        let own = Planned { verb, object: self.target.to_string(), diff: self.describe(&attempt, release).diff, tried };
+        let diff = self.describe(&attempt, release).diff;
+        let own = Planned { verb, object: self.target.to_string(), diff, tried, restarts: false };
         Ok([own].into_iter().chain(self.verdict().lines(forecast)).collect())
     }
 

@@ -6,7 +6,8 @@ use pawl_phases::model::IfDataLost;
 
 use crate::cluster::Address;
 use crate::effects::protocol::{Next, Planned};
-use crate::event::{Tried, Verb};
+use crate::effects::restart::restarts_pods;
+use crate::event::{Event, Tried, Verb};
 use crate::helm::{Forecast, ObjectChange, Refusal, order_name};
 use crate::sources::Scope;
 use crate::stop::Reason;
@@ -19,13 +20,19 @@ pub(super) struct Verdict<'s, 'a, 'v> {
 }
 
 impl Verdict<'_, '_, '_> {
+    fn warn_of(&self, loss: String) {
+        let step = self.scope.retry.step.clone();
+        self.scope.ledger().warn(&step, &loss);
+        self.scope.connection().reporter.emit(Event::DataLoss { step, message: loss });
+    }
+
     /// The losses that neither the pipeline nor an operator has allowed, each with how to allow it.
     fn refused_losses(&self, forecast: &Forecast) -> Vec<(Address, String)> {
         let mut refused = Vec::new();
         for loss in &forecast.losses {
             let name = order_name(&loss.cause);
             if self.if_data_lost == Some(IfDataLost::Warn) {
-                self.scope.warn(loss.to_string());
+                self.warn_of(loss.to_string());
             } else if !is_accepted(self.scope, &name, &loss.to_string()) {
                 let order = format!("pawl accept {} {name} --reason …", self.scope.retry.step);
                 let remedy = format!("to allow that, give the step `ifDataLost: warn`, or order `{order}`");
@@ -58,7 +65,7 @@ impl Verdict<'_, '_, '_> {
         let connection = self.scope.connection();
         let mut losses = self.refused_losses(&forecast);
         if self.if_data_lost != Some(IfDataLost::Warn) {
-            forecast.losses.iter().for_each(|loss| self.scope.warn(loss.to_string()));
+            forecast.losses.iter().for_each(|loss| self.warn_of(loss.to_string()));
         }
         let mut lines = Vec::new();
         for ObjectChange { target, verb, before, after, result, tried, refusal, .. } in forecast.changes {
@@ -77,7 +84,8 @@ impl Verdict<'_, '_, '_> {
                 connection.overlay.put(&target, result, is_new);
             }
             let diff = connection.masker().diff(&target.resource, before.as_ref(), after.as_ref(), false);
-            lines.push(Planned { verb: verb.unwrap_or(Verb::Change), object, diff, tried });
+            let restarts = verb == Some(Verb::Change) && restarts_pods(&target, before.as_ref(), after.as_ref());
+            lines.push(Planned { verb: verb.unwrap_or(Verb::Change), object, diff, tried, restarts });
         }
         lines
     }

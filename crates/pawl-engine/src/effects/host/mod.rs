@@ -37,5 +37,6 @@ fn answer<I: Clone>(intent: &I, outcome: anyhow::Result<()>) -> Answer<I> {
 }
 
 fn planned(target: &Address, Description { verb, diff, .. }: Description) -> Vec<Planned> {
-    vec![Planned { verb, object: target.to_string(), diff, tried: Tried::NotTried("a host has no dry run".into()) }]
+    let tried = Tried::NotTried("a host has no dry run".into());
+    vec![Planned { verb, object: target.to_string(), diff, tried, restarts: false }]
 }

@@ -102,7 +102,7 @@ impl Effect for Eviction<'_> {
             Err(error) => Tried::Refused(error.to_string()),
         };
         connection.overlay.put(pod, None, false);
-        Ok(vec![Planned { verb: Verb::Delete, object: pod.to_string(), diff: String::new(), tried }])
+        Ok(vec![Planned { verb: Verb::Delete, object: pod.to_string(), diff: String::new(), tried, restarts: false }])
     }
 
     fn describe(&self, _: &ObjectIntent, _: &Observed) -> Description {

@@ -160,7 +160,7 @@ impl Effect for JobRun<'_, '_, '_> {
             verb: Verb::Run,
             object: planned.object.replace(&name, &shown),
             diff: planned.diff.replace(&name, &shown),
-            tried: planned.tried,
+            ..planned
         };
         let planned = self.create.preview(intent, observed).await?;
         if let Some(variable) = self.into.clone() {

@@ -20,6 +20,7 @@ pub(super) use self::intent::ObjectIntent;
 use self::intent::{Kind, Standing};
 pub(crate) use self::job::JobRun;
 use super::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Intent, Next, Planned};
+use super::restart::restarts_pods;
 use crate::cluster::{Address, ApiError};
 use crate::event::{Tried, Verb};
 use crate::journal::{Ledger, Permit, StepPath};
@@ -256,8 +257,9 @@ impl Effect for ObjectWrite<'_> {
         let Some(intent) = as_stored else { return Ok(Vec::new()) };
         let after = intent.result(seen.as_ref());
         let diff = self.diff(seen.as_ref(), after.as_ref());
+        let restarts = restarts_pods(&self.target, seen.as_ref(), after.as_ref());
         self.retry.connection.overlay.put(&self.target, after, real.is_none());
-        Ok(vec![Planned { verb: intent.verb(), object: self.target.to_string(), diff, tried }])
+        Ok(vec![Planned { verb: intent.verb(), object: self.target.to_string(), diff, tried, restarts }])
     }
 
     fn describe(&self, intent: &ObjectIntent, observed: &Observed) -> Description {

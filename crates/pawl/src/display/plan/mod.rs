@@ -3,7 +3,6 @@
 mod entry;
 mod overview;
 mod record;
-mod restart;
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -52,7 +51,7 @@ impl Preview {
     }
 
     fn show(&self, event: Event) {
-        if matches!(event, Event::Waiting(_) | Event::Warning { .. }) {
+        if matches!(event, Event::Waiting(_) | Event::Warning { .. } | Event::DataLoss { .. }) {
             lines::log(&event);
         }
         let is_wanted = self.detail != Detail::Summary || entry::needs_attention(&event);

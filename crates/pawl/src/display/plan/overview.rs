@@ -6,13 +6,9 @@ use pawl_engine::{Event, Reason, Stop, Verb};
 use super::Detail;
 use super::entry::message;
 use super::record::{Counts, Record};
-use super::restart::changes_pod_template;
 use crate::display::outline::{Outline, without_labels};
 use crate::display::word;
 use crate::output::{Block, Line, Table, Tone};
-
-/// How the engine begins a warning about a claim, a volume, a namespace or a CRD that would go.
-const DATA_LOSS: &str = "data would be lost: ";
 
 pub(super) fn blocks(record: &Record, outline: &Outline, detail: Detail, failure: Option<&Stop>) -> Vec<Block> {
     let counts = Counts::of(record.events());
@@ -72,8 +68,8 @@ fn deletion(event: &Event) -> Option<Line> {
 }
 
 fn restart(event: &Event) -> Option<Line> {
-    let Event::Planned { step, verb: Verb::Change, object, diff, .. } = event else { return None };
-    changes_pod_template(object, diff).then(|| format!("{object} ({})", without_labels(step)).into())
+    let Event::Planned { step, object, restarts: true, .. } = event else { return None };
+    Some(format!("{object} ({})", without_labels(step)).into())
 }
 
 /// One line for each step that an abort would not take back, however many items and objects it has.
@@ -98,13 +94,13 @@ fn lasting_changes(record: &Record) -> Vec<Line> {
 }
 
 fn data_loss(event: &Event) -> Option<Line> {
-    let Event::Warning { step, message: text } = event else { return None };
-    Some(message(&format!("{step}: {}", text.strip_prefix(DATA_LOSS)?)).toned(Tone::Bad))
+    let Event::DataLoss { step, message: text } = event else { return None };
+    Some(message(&format!("{step}: {text}")).toned(Tone::Bad))
 }
 
 fn other_warning(event: &Event) -> Option<Line> {
     let Event::Warning { step, message: text } = event else { return None };
-    (!text.starts_with(DATA_LOSS)).then(|| message(&format!("{step}: {text}")).toned(Tone::Warning))
+    Some(message(&format!("{step}: {text}")).toned(Tone::Warning))
 }
 
 fn totals(counts: &Counts, detail: Detail, failure: Option<&Stop>) -> Vec<String> {
@@ -128,16 +124,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_loss_of_data_is_set_apart_from_other_warnings_and_both_are_in_the_json() {
+    fn a_loss_of_data_is_set_apart_from_other_warnings_and_both_are_warnings_in_the_json() {
         let mut record = Record::default();
-        for message in ["data would be lost: persistentvolumeclaims shop/db", "Fleet manages it too"] {
-            record.add(Event::Warning { step: "upgrade".into(), message: message.into() });
-        }
+        record.add(Event::DataLoss { step: "upgrade".into(), message: "the claim goes".into() });
+        record.add(Event::Warning { step: "upgrade".into(), message: "Fleet manages it too".into() });
         let listed = |pick: fn(&Event) -> Option<Line>| -> Vec<String> {
             record.events().filter_map(pick).map(|line| line.to_string()).collect()
         };
-        assert_eq!(listed(data_loss), ["upgrade: persistentvolumeclaims shop/db"]);
+        assert_eq!(listed(data_loss), ["upgrade: the claim goes"]);
         assert_eq!(listed(other_warning), ["upgrade: Fleet manages it too"]);
-        assert_eq!(record.as_json(None, &[])["warnings"][1]["message"], "Fleet manages it too");
+        let warnings = &record.as_json(None, &[])["warnings"];
+        assert_eq!([&warnings[0]["event"], &warnings[1]["event"]], ["warning"; 2]);
     }
 }

@@ -50,7 +50,7 @@ impl Record {
         for (phase, event) in self.phases.iter().flat_map(|(phase, events)| events.iter().map(move |e| (phase, e))) {
             let list = match event {
                 Event::Checked { .. } => &mut checks,
-                Event::Warning { .. } => &mut warnings,
+                Event::Warning { .. } | Event::DataLoss { .. } => &mut warnings,
                 Event::Planned { .. } | Event::Unchanged { .. } | Event::Skipped { .. } => &mut steps,
                 Event::Awaits { .. } | Event::MayRepair { .. } | Event::Unknown { .. } => &mut steps,
                 _ => continue,
