@@ -25,3 +25,4 @@ mod steps;
 mod terminal;
 mod waits;
 mod workloads;
+mod yaml;

@@ -55,10 +55,17 @@ impl InputType {
             Self::Boolean => {
                 text.parse::<bool>().map(Value::from).map_err(|_| format!("{text:?} is not true or false"))
             }
+            Self::Integer if has_a_leading_zero(text) => {
+                Err(format!("{text:?} may be meant as octal: write it as a decimal number, without a leading zero"))
+            }
             Self::Integer => text.parse::<i64>().map(Value::from).map_err(|_| format!("{text:?} is not an integer")),
             Self::Duration => duration(text).map(|_| text.into()),
         }
     }
+}
+
+fn has_a_leading_zero(text: &str) -> bool {
+    matches!(text.trim_start_matches(['+', '-']).as_bytes(), [b'0', b'0'..=b'9', ..])
 }
 
 /// Reads a duration such as `30s` or `1h30m`, of at most a year.

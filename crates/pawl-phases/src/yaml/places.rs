@@ -34,6 +34,8 @@ pub(super) enum Part {
     Text,
     /// A file's permissions, which are written in octal.
     Mode,
+    /// A container's share of a resource, for which `1.0` and `1` are the same.
+    Quantity,
     Other,
 }
 
@@ -89,6 +91,7 @@ impl Part {
             (Self::Metadata, "name" | "namespace" | "labels" | "annotations" | "resourceVersion" | "uid") => Self::Text,
             (Self::Container, "name" | "image" | "command" | "args" | "value") => Self::Text,
             (Self::Container, "env") | (_, "containers" | "initContainers") => Self::Container,
+            (_, "limits" | "requests") | (Self::Quantity, _) => Self::Quantity,
             (_, "metadata") => Self::Metadata,
             (_, "matchLabels") => Self::Text,
             // A condition's `True` is text.

@@ -3,7 +3,7 @@
 //! YAML reads `1.30` as 1.3, `007` as 7 and `no` as false. Such a word is *altered*: printed again, it is another word.
 //!
 //! - Where only text can stand, it is the text that was typed.
-//! - In an object, `no` and `defaultMode: 0644` mean what they mean to kubectl.
+//! - In an object, `no`, `defaultMode: 0644` and `limits: {cpu: 1.0}` mean what they mean to kubectl.
 //! - Anywhere else pawl cannot know what was meant, so it is an error.
 //!
 //! The rule is applied to the text, by adding quotes, before that is read.
@@ -91,6 +91,7 @@ fn verdict(word: &str, meaning: Meaning, place: Place) -> Verdict {
         _ if !is_altered(word, meaning) => Verdict::Leave,
         Place::Object(Part::Text, _) => Verdict::Quote,
         Place::Object(part, _) if is_boolean || (is_octal && part == Part::Mode) => Verdict::Leave,
+        Place::Object(Part::Quantity, _) if matches!(meaning, Meaning::Float(it) if it.is_finite()) => Verdict::Leave,
         Place::Anything | Place::Untyped if is_true_or_false => Verdict::Leave,
         Place::Untyped if is_boolean => Verdict::Refuse,
         Place::Object(..) | Place::Anything => Verdict::Refuse,

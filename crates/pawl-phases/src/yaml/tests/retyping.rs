@@ -1,5 +1,6 @@
 use serde_json::{Value, json};
 
+use crate::model::InputType;
 use crate::yaml::{object, phase_file, test_file};
 
 const ALTERED: [&str; 11] = ["1.30", "1.0", "0644", "007", "no", "Off", "12345e78", "1e3", "0x1F", "1_000", ".inf"];
@@ -47,6 +48,8 @@ fn where_any_value_can_stand_an_altered_word_is_refused_with_its_line_and_the_fi
 fn in_an_object_booleans_and_modes_are_kubectls_and_a_lost_digit_is_refused() {
     let spec = step("job: {spec: {hostNetwork: no, defaultMode: WORD, on: 1}}", "0644").unwrap();
     assert_eq!(spec["job"]["spec"], json!({"hostNetwork": false, "defaultMode": 420, "on": 1}));
+    let spec = step("job: {spec: {limits: {cpu: WORD}}}", "0.50").unwrap();
+    assert_eq!(spec["job"]["spec"]["limits"]["cpu"], 0.5);
     for word in ["1.30", "007", "12345e78"] {
         assert!(step("apply: {objects: {spec: {values: {tag: WORD}}}}", word).unwrap_err().contains(word));
         let complaint = object(&format!("spec:\n  password: {word}")).unwrap_err().to_string();
@@ -65,6 +68,12 @@ fn a_default_is_of_its_inputs_type() {
     assert_eq!(default("type: string, default: 1.29"), Some(json!("1.29")));
     assert_eq!(default("type: boolean, default: no"), Some(json!(false)));
     assert_eq!([default("default: no"), default("type: integer, default: 010")], [None, None]);
+}
+
+#[test]
+fn an_integer_that_may_be_octal_is_refused_as_an_input() {
+    assert!(InputType::Integer.parse("0644").unwrap_err().contains("octal"));
+    assert_eq!(["0", "-10"].map(|text| InputType::Integer.parse(text).unwrap()), [0, -10]);
 }
 
 #[test]
