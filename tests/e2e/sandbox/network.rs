@@ -12,6 +12,13 @@ use serde_json::json;
 const REFUSAL: &str = "the sandbox connects only to loopback addresses";
 const API_SERVICE: Kind =
     Kind { group: "apiregistration.k8s.io", version: "v1", kind: "APIService", plural: "apiservices" };
+const DEFINITION: Kind = Kind {
+    group: "apiextensions.k8s.io",
+    version: "v1",
+    kind: "CustomResourceDefinition",
+    plural: "customresourcedefinitions",
+};
+const THING: Kind = Kind { group: "converted.example.com", version: "v1", kind: "Thing", plural: "things" };
 
 #[tokio::test]
 async fn the_api_server_resolves_no_name_and_connects_only_to_loopback_addresses() -> Result<()> {
@@ -54,6 +61,19 @@ async fn the_api_server_resolves_no_name_and_connects_only_to_loopback_addresses
     api.create(API_SERVICE, "v1.example.com", json!({"spec": aggregated})).await?;
     api.until(API_SERVICE, "v1.example.com", |it| it.text("/status/conditions/0/message").contains(REFUSAL)).await?;
     api.delete(API_SERVICE, "v1.example.com").await?;
+
+    let schema = json!({"openAPIV3Schema": {"type": "object"}});
+    let versions = ["v1", "v2"].map(|it| json!({"name": it, "served": true, "storage": it == "v2", "schema": schema}));
+    let webhook = json!({"clientConfig": {"service": service}, "conversionReviewVersions": ["v1"]});
+    let converted = json!({
+        "group": THING.group, "scope": "Cluster", "names": {"kind": THING.kind, "plural": THING.plural},
+        "versions": versions, "conversion": {"strategy": "Webhook", "webhook": webhook},
+    });
+    api.create(DEFINITION, &THING.resource(), json!({"spec": converted})).await?;
+    eventually("the conversion to be refused", || async {
+        Ok(api.create(THING, "one", json!({})).await.err().filter(|error| format!("{error:#}").contains(REFUSAL)))
+    })
+    .await?;
     assert!(listener.accept().is_err());
 
     complaint_about("on-loopback", json!({"url": format!("https://127.0.0.1:{port}")})).await?;
