@@ -269,8 +269,12 @@ impl<'a> Ledger<'a> {
         while let Some(entries) = overflow() {
             self.always(Transition::HistoryPaged { entries });
         }
-        let wanted = self.read().vault_keys();
-        self.sealed.borrow_mut().retain(|key, _| wanted.contains(key));
+        // The archive grows with the run, so its keys are gone through only when there is something to forget.
+        let needed = self.read().keys_beside_the_archive().count() + self.read().index.archive_keys.len();
+        if self.sealed.borrow().len() > needed {
+            let wanted = self.read().vault_keys();
+            self.sealed.borrow_mut().retain(|key, _| wanted.contains(key));
+        }
     }
 
     /// Until the first intent nothing has left this process that a later one would not read again.

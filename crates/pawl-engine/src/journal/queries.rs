@@ -119,8 +119,12 @@ impl Journal {
 
     /// Every key of the vault that is still needed.
     pub(super) fn vault_keys(&self) -> BTreeSet<String> {
+        self.keys_beside_the_archive().chain(&self.index.archive_keys).cloned().collect()
+    }
+
+    pub(super) fn keys_beside_the_archive(&self) -> impl Iterator<Item = &String> {
         let of_values = self.values().flat_map(|stored| [stored.key(), stored.key_of_marks()]).flatten();
-        of_values.chain(&self.used_secrets).chain(&self.index.archive_keys).cloned().collect()
+        of_values.chain(&self.used_secrets)
     }
 
     /// What an abort would restore, as text.

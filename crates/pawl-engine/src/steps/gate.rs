@@ -1,6 +1,7 @@
 //! The gate at the end of preflight, where the checks that block meet, so that all of them are reported.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tokio::time::Instant;
@@ -23,6 +24,8 @@ pub(super) struct Blocked {
 
 #[derive(Default)]
 pub(super) struct Gate {
+    /// Those of `blocked`, in the order in which what lies inside a path comes directly after it.
+    paths: RefCell<BTreeSet<StepPath>>,
     is_closed: Cell<bool>,
     is_rejudging: Cell<bool>,
     blocked: RefCell<Vec<Blocked>>,
@@ -43,7 +46,9 @@ impl Gate {
 
     pub(super) fn add(&self, check: Blocked) {
         let blocked = &mut *self.blocked.borrow_mut();
-        blocked.retain(|earlier| earlier.path != check.path);
+        if !self.paths.borrow_mut().insert(check.path.clone()) {
+            blocked.retain(|earlier| earlier.path != check.path);
+        }
         blocked.push(check);
     }
 
@@ -60,12 +65,13 @@ impl Gate {
     }
 
     pub(super) fn blocks_within(&self, path: &StepPath) -> bool {
-        self.blocked.borrow().iter().any(|blocked| path.contains(&blocked.path))
+        self.paths.borrow().range(path..).next().is_some_and(|blocked| path.contains(blocked))
     }
 
     /// Gives the checks that block, which are about to be judged again.
     pub(super) fn begin_again(&self) -> Vec<Blocked> {
         self.is_rejudging.set(true);
+        self.paths.take();
         self.blocked.take()
     }
 

@@ -78,6 +78,8 @@ impl<'a> Shape<'a> {
         };
         let has_changed = objects.get(&key) != kept.as_ref();
         match kept {
+            // A text that was printed has up to twice the room that it needs, and its copy has none to spare.
+            Some(Value::String(text)) => objects.insert(key, text.as_str().into()),
             Some(kept) => objects.insert(key, kept),
             None => objects.remove(&key),
         };

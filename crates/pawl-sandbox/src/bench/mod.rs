@@ -1,5 +1,6 @@
 //! The benchmark. `docs/performance.md` gives its method and its latest figures.
 
+mod dumps;
 mod rancher;
 mod trace;
 
@@ -25,6 +26,8 @@ pub(crate) enum Part {
     Harvester,
     /// A loop of 1,000 edits, and one of 10,000
     Loop,
+    /// Plans from files, and a dump at the limit of its size
+    Dumps,
     /// A Rancher server with 2,000 clusters
     Rancher,
     /// A node's Jobs. It needs root
@@ -45,6 +48,7 @@ pub(crate) async fn run(parts: &[Part]) -> Result<()> {
                 large_cluster().await?;
             }
             Part::Loop => long_loop().await?,
+            Part::Dumps => dumps::from_files().await?,
             Part::Rancher => rancher::management_server().await?,
             Part::Node => as_root("jobs_of_a_node")?,
             Part::Preload => as_root("preload_against_a_pipe")?,

@@ -103,6 +103,25 @@ fn two_files_that_disagree_on_an_object_are_refused_and_equal_copies_are_not() {
 }
 
 #[test]
+fn an_irregular_plural_is_taken_from_its_definition() {
+    let files = tempfile::tempdir().unwrap();
+    let mouse = json!({"apiVersion": "example.com/v1", "kind": "Mouse", "metadata": {"namespace": "a", "name": "one"}});
+    file(&files, "a.yaml", &list(&[mouse]));
+    let pipeline = folder(
+        "read: {mice: {resource: mice.example.com, namespace: a}}\n",
+        "phase: one\nsteps: [{id: a, capture: {b: '1'}}]",
+    );
+    let [pipeline, from] = [&pipeline, &files].map(|folder| folder.path().to_str().unwrap());
+    let count = || pawl(&["eval", pipeline, "$mice | length", "--from", from]);
+    assert_eq!(count().0, 1);
+
+    let definition = "apiVersion: apiextensions.k8s.io/v1\nkind: CustomResourceDefinition
+metadata: {name: mice.example.com}\nspec: {group: example.com, names: {kind: Mouse, plural: mice}}";
+    file(&files, "b.yaml", definition);
+    assert_eq!(count().1.trim(), "1");
+}
+
+#[test]
 fn a_word_in_a_dump_is_not_retyped_in_silence() {
     let files = tempfile::tempdir().unwrap();
     let web = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {namespace: a, name: web, labels: {v: 1.30}}\n";

@@ -15,7 +15,7 @@ const MOST_VALUES_IN_AN_OBJECT: usize = 250_000;
 /// Enough for etcd's largest, even when it is indented.
 const MOST_BYTES_OF_AN_OBJECT: usize = 32 << 20;
 /// For the objects in all their forms. The rest of the GiB is for pawl itself, and for an expression's work.
-const MEMORY_FOR_OBJECTS: usize = 832 << 20;
+const MEMORY_FOR_OBJECTS: usize = 784 << 20;
 /// For its name and its place in the indexes.
 const OVERHEAD_OF_AN_OBJECT: usize = 400;
 

@@ -54,6 +54,9 @@ impl ClusterFiles {
         for path in paths {
             files.read(path, paths.len() == 1).with_context(|| path.display().to_string())?;
         }
+        if files.bundle.is_none() {
+            plain::follow_definitions(files.store.get_mut());
+        }
         Ok(files)
     }
 

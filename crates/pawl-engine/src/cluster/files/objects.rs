@@ -98,6 +98,13 @@ impl Objects {
         self.shelves.entry(resource.into()).or_default().put(reference(object).into(), object, &object.to_string());
     }
 
+    /// Only for when all files have been read.
+    pub(super) fn rename(&mut self, resource: &str, new_name: &str) {
+        if let Some(shelf) = self.shelves.remove(resource) {
+            self.shelves.insert(new_name.into(), shelf);
+        }
+    }
+
     pub(super) fn references(&self, resource: &str) -> Option<impl Iterator<Item = &str>> {
         self.shelves.get(resource).map(Shelf::references)
     }

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::lists::{Document, Item};
 use super::{Contents, Store};
-use crate::cluster::Selection;
+use crate::cluster::{Selection, Served};
 
 /// The resource that a kind has, by Kubernetes' convention for plurals.
 pub(crate) fn resource_of(group: &str, kind: &str) -> String {
@@ -64,4 +64,22 @@ fn add_list(store: &mut Store, list: &Value, kind: &str, items: Vec<Item>) -> an
         store.contents.covered.insert(Selection::all(resource, namespace));
     }
     Ok(())
+}
+
+/// Gives a resource whose plural is irregular the name that its CustomResourceDefinition has, if the files hold that.
+pub(super) fn follow_definitions(Store { contents, objects }: &mut Store) {
+    let definitions = objects.matching(&Selection::all("customresourcedefinitions.apiextensions.k8s.io", None));
+    for definition in definitions.into_iter().flatten() {
+        let text = |pointer: &str| definition.pointer(pointer).and_then(Value::as_str).unwrap_or_default();
+        let guessed = resource_of(text("/spec/group"), text("/spec/names/kind"));
+        let real = text("/metadata/name");
+        if contents.kinds.contains_key(real) {
+            continue;
+        }
+        let Some(served) = contents.kinds.remove(&guessed) else { continue };
+        contents.kinds.insert(real.into(), served.map(|served| Served { resource: real.into(), ..served }));
+        let covered: Vec<_> = contents.covered.extract_if(.., |selection| selection.resource == guessed).collect();
+        contents.covered.extend(covered.into_iter().map(|selection| Selection { resource: real.into(), ..selection }));
+        objects.rename(&guessed, real);
+    }
 }
