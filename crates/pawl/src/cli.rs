@@ -8,8 +8,9 @@ use clap::error::ContextValue;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use pawl_engine::Reason;
 
-use crate::commands::which::Which;
-use crate::commands::{abort, eval, images, job, node, order, plan, prune, run, snapshot, status, test, validate};
+use crate::commands::{
+    abort, eval, images, job, node, order, plan, prune, report, run, snapshot, status, test, validate,
+};
 use crate::context::GlobalOptions;
 use crate::output::{self, Line};
 use crate::own_name;
@@ -73,7 +74,7 @@ pub(crate) enum Command {
     #[command(
         after_help = "Examples:\n  pawl report --output markdown\n  pawl report --run rancher --output html >report.html"
     )]
-    Report(Which),
+    Report(report::Arguments),
     /// Remove the journals and histories of runs that have ended
     Prune(prune::Arguments),
     /// Check a folder of phases, offline

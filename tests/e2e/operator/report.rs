@@ -99,3 +99,36 @@ async fn a_run_under_way_has_a_report_with_its_stall_and_is_pruned_only_once_it_
     assert_eq!(records(&trial).await?, [""; 0]);
     Ok(())
 }
+
+#[tokio::test]
+async fn a_run_that_was_replaced_keeps_its_report_until_a_prune() -> Result<()> {
+    let rounds = COUNT.replace("id: count,", "id: count, forEach: '${ [range(40)] }',");
+    let refusing = "{id: calm, check: {findings: '$gate.data.note | values'}}";
+    let trial = Trial::start(&[refusing, &rounds, GATE]).await?;
+    exits(1, trial.run(&[PATIENT, "--max-wait=2s"])).await?;
+    exits(0, laptop(&trial, &["abort", "--reason", "the window has closed"])).await?;
+    assert!(records(&trial).await?.iter().any(|name| name.ends_with("-history-0")));
+    trial.open_gate().await?;
+    trial.proxy.inject(Fault::KillAfter.on(|request| request.is_write() && request.key.ends_with("-history-end")));
+    exits(137, trial.run(&[PATIENT, "--new"])).await?;
+    assert_says(&exits(2, laptop(&trial, &["report", "--earlier=1"])).await?.stderr, &["replaced is 0"]);
+    trial.api.patch(CONFIG_MAP, "default/gate", json!({"data": {"note": "not now"}})).await?;
+    exits(3, trial.run(&[PATIENT, "--new"])).await?;
+    assert_says(&exits(0, laptop(&trial, &["report", "--earlier=1"])).await?.stdout, &["the window has closed"]);
+    trial.api.patch(CONFIG_MAP, "default/gate", json!({"data": {"note": null}})).await?;
+    for _ in 0..2 {
+        exits(0, trial.run(&[PATIENT, "--new"])).await?;
+    }
+
+    let earlier = async |number: &str| -> Result<serde_json::Value> {
+        let shown = exits(0, laptop(&trial, &["report", "--output=json", "--earlier", number])).await?;
+        Ok(serde_json::from_str(&shown.stdout)?)
+    };
+    assert_eq!(earlier("1").await?.text("/state"), "finished");
+    let first = earlier("2").await?;
+    assert_eq!([first.text("/state"), first.text("/orders/0/reason")], ["aborted", "the window has closed"]);
+    assert_eq!((first.items("/changes").len(), &first["lostEntries"]), (40, &json!(0)));
+    exits(0, laptop(&trial, &["prune"])).await?;
+    assert_eq!(records(&trial).await?, [""; 0]);
+    Ok(())
+}

@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::history::delete_history;
 use super::vault::{Vault, secret_of};
-use super::{Identity, Journal, Order, delete_history};
+use super::{Identity, Journal, Order};
 use crate::cluster::{Address, Request, Selection};
 use crate::retry::RetryPolicy;
 use crate::stop::{Reason, Result, Stop};
@@ -129,7 +130,7 @@ impl JournalMap {
         }
         let deleted = delete(&address, version, retry).await?;
         if deleted && journal.history.first > 0 {
-            delete_history(&address, Some(&journal.id), retry).await?;
+            delete_history(&address, &journal.id, retry).await?;
         }
         if deleted && journal.vault_keys().len() + usize::from(journal.committed) > 0 {
             delete_all(&Vault::overflow_secrets(&address), retry).await?;

@@ -23,8 +23,8 @@ const LONGEST_TAIL: usize = 192 << 10;
 const LONGEST_DIFF: usize = 16 << 10;
 
 /// Its value is the journal's name.
-const LABEL: &str = "pawl/history";
-const RUN_LABEL: &str = "pawl/run";
+pub(super) const LABEL: &str = "pawl/history";
+pub(super) const RUN_LABEL: &str = "pawl/run";
 const ENTRIES: &str = "entries.json";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -215,7 +215,7 @@ pub(super) fn page(map: &JournalMap, journal: &Journal, entries: &[Masked<Value>
 }
 
 /// The pages of every run that has had this journal.
-fn pages(journal: &Address) -> Selection {
+pub(super) fn pages(journal: &Address) -> Selection {
     Selection::all("configmaps", journal.namespace.as_deref()).labelled(format!("{LABEL}={}", journal.name))
 }
 
@@ -240,10 +240,9 @@ pub(crate) async fn read_history(
     Ok(entries)
 }
 
-/// Deletes the pages of the run with this id, or of every run that has had the journal.
-pub(crate) async fn delete_history(journal: &Address, run: Option<&str>, retry: &RetryPolicy<'_>) -> Result<()> {
+/// Deletes the pages of the run with this id.
+pub(super) async fn delete_history(journal: &Address, run: &str, retry: &RetryPolicy<'_>) -> Result<()> {
     let mut selection = pages(journal);
-    selection.labels =
-        selection.labels.map(|labels| run.iter().fold(labels, |all, id| format!("{all},{RUN_LABEL}={id}")));
+    selection.labels = selection.labels.map(|labels| format!("{labels},{RUN_LABEL}={run}"));
     super::config_map::delete_all(&selection, retry).await
 }

@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::format::HolderRecord;
 use super::vault::vanished;
-use super::{Happening, JournalMap, Ledger, Transition, Vault, kubernetes_event};
+use super::{Happening, JournalMap, Ledger, ReplacedRun, Transition, Vault, kubernetes_event};
 use crate::cluster::{Address, ApiError, Cluster, Request};
 use crate::connection::Connection;
 use crate::event::Diagnosis;
@@ -303,10 +303,15 @@ impl<'a> Holder<'a> {
         Ok(())
     }
 
-    /// Removes a journal that records no change, so that a refused run leaves nothing behind.
+    /// Removes a journal that records no change, so that a refused run leaves nothing behind. One that has replaced
+    /// another run is only released, since that run's history would go with it.
     pub(crate) async fn discard(&self) -> Result<()> {
         if self.known.lock().await.map.is_none() {
             return Ok(());
+        }
+        let id = self.ledger.read().id.clone();
+        if !ReplacedRun::before(&self.address, &id, &self.retry).await?.is_empty() {
+            return self.release().await;
         }
         // A process that was stalled may no longer hold the journal, and its successor may have changed things.
         self.save().await?;

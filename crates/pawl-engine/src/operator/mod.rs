@@ -15,7 +15,7 @@ use self::pulse::Pulses;
 pub use self::status::{RunHistory, RunStatus, StepStatus};
 use crate::cluster::{Address, Request};
 use crate::connection::Connection;
-use crate::journal::{self, Entry, Instruction, JournalMap, Ledger, read_history};
+use crate::journal::{self, Entry, Instruction, JournalMap, Ledger, ReplacedRun, read_history};
 use crate::retry::RetryPolicy;
 use crate::stop::{Reason, Result};
 use crate::view::{Objects, Shape, View};
@@ -116,6 +116,17 @@ impl<'a> Operator<'a> {
         Ok(histories)
     }
 
+    /// The runs that the newest one has replaced, as with `--new`, newest first.
+    pub async fn earlier_histories(&mut self) -> Result<Vec<RunHistory>> {
+        let Some((map, _)) = self.runs().await?.pop() else { return Ok(Vec::new()) };
+        let mut histories = Vec::new();
+        for ReplacedRun { map, .. } in ReplacedRun::before(&map.address(), &map.journal()?.id, &self.retry).await? {
+            let entries = self.entries(&map).await?;
+            histories.push(RunHistory { status: RunStatus::of(&map, &entries), entries });
+        }
+        Ok(histories)
+    }
+
     /// Ends when [`Self::status`] may have something new to say.
     pub async fn changed(&mut self) {
         match self.pulses.next_end() {
@@ -132,7 +143,13 @@ impl<'a> Operator<'a> {
             return Ok(false);
         };
         let journal = map.journal()?;
-        Ok(journal.state.has_ended() && map.delete(&journal, &self.retry).await?)
+        if !journal.state.has_ended() {
+            return Ok(false);
+        }
+        for earlier in ReplacedRun::before(&map.address(), &journal.id, &self.retry).await? {
+            earlier.delete(&self.retry).await?;
+        }
+        map.delete(&journal, &self.retry).await
     }
 
     /// The run that an order is meant for: the only unfinished one, or the only one that a process is working on.

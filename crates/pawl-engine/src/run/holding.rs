@@ -16,7 +16,7 @@ use crate::connection::Connection;
 use crate::effects::{Driver, verify_journal};
 use crate::event::{Event, Summary};
 use crate::journal::{Guard, Holder, Identity, Journal, JournalMap, Ledger, State, Transition};
-use crate::journal::{delete_history, ensure_not_lost, stand_by};
+use crate::journal::{ensure_not_lost, stand_by};
 use crate::retry::Pauses;
 use crate::sources::{Scope, Sources, Vantage, line};
 use crate::steps::Mode;
@@ -27,6 +27,8 @@ use crate::view::View;
 const DEFAULT_LIMIT: Duration = Duration::from_mins(30);
 /// The same before the run is known, when a wrong address is likelier than an outage.
 const FIRST_CONTACT: Duration = Duration::from_mins(1);
+/// A run goes on even if the record of the one before it cannot be stored.
+const KEEPING_A_REPORT: Duration = Duration::from_secs(10);
 
 pub(super) async fn run(runner: &Runner<'_>, interrupt: impl Future<Output = Reason>) -> Result<()> {
     let Runner { connection, pipeline, inputs, options, .. } = *runner;
@@ -162,12 +164,13 @@ impl Holding<'_> {
             describe();
             Ok(())
         };
+        if let Some(earlier) = replaces
+            && let Err(stop) = earlier.keep(&holder.retry.at_most(KEEPING_A_REPORT)).await
+        {
+            ledger.warn(&"journal", &format!("the report of the earlier run could not be kept: {}", stop.cause));
+        }
         holder.take(map, verify).await?;
         sources.connection.reporter.emit(started);
-        if let Some(id) = replaces {
-            // The pages go with the journal in any case.
-            delete_history(&holder.address, Some(&id), &holder.retry.at_most(Duration::ZERO)).await.ok();
-        }
         Ok(None)
     }
 

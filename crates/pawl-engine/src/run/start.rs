@@ -4,18 +4,18 @@ use super::ending::aborted;
 use super::identity::{ensure_fits, is_done};
 use super::{Runner, inputs};
 use crate::event::Summary;
-use crate::journal::{Identity, Journal, JournalMap, State};
+use crate::journal::{Identity, Journal, JournalMap, ReplacedRun, State};
 use crate::sources::{Scope, Sources};
 use crate::stop::{Reason, Result};
 use crate::view::{Objects, Shape, View};
 
 pub(super) enum Start {
     AlreadyDone(Summary),
-    /// With the ConfigMap to store it in, and the id of an earlier run whose place it takes.
+    /// With the ConfigMap to store it in, and the earlier run whose place it takes.
     From {
         journal: Box<Journal>,
         map: JournalMap,
-        replaces: Option<String>,
+        replaces: Option<ReplacedRun>,
     },
 }
 
@@ -35,7 +35,9 @@ pub(super) async fn from_stored(
         }
         State::Aborted if !new => return Err(aborted().with(old.remarks.to_vec())),
         // The orders of an earlier run do not bind this one.
-        State::Finished | State::Aborted => (old.successor(identity.clone()), map.without_orders(), Some(old.id)),
+        State::Finished | State::Aborted => {
+            (old.successor(identity.clone()), map.clone().without_orders(), Some(ReplacedRun { id: old.id, map }))
+        }
         State::Unfinished if !old.committed => (old.started_over(), map, None),
         _ if new => {
             return Err(Reason::BadInput.because("--new would forget an unfinished run: resume it, or abort it first"));

@@ -10,7 +10,7 @@ pub(crate) mod node;
 pub(crate) mod order;
 pub(crate) mod plan;
 pub(crate) mod prune;
-mod report;
+pub(crate) mod report;
 pub(crate) mod run;
 pub(crate) mod snapshot;
 pub(crate) mod status;
@@ -65,7 +65,7 @@ async fn dispatch(command: &Command, context: &Context) -> anyhow::Result<()> {
         Command::Accept(arguments) => order::accept(arguments, context).await,
         Command::Approve(arguments) => order::approve(arguments, context).await,
         Command::Abort(arguments) => abort::run(arguments, context).await,
-        Command::Report(which) => report::run(which, context).await,
+        Command::Report(arguments) => report::run(arguments, context).await,
         Command::Prune(arguments) => prune::run(arguments, context).await,
         Command::Validate(arguments) => validate::run(arguments, context),
         Command::Eval(arguments) => eval::run(arguments, context).await,
