@@ -79,7 +79,9 @@ fn connect(server: &Server) -> Connection {
     let takeover_after = Duration::from_secs(10);
     let settings = Settings { holder: "pod".into(), takeover_after, max_wait: None, kubeconfig: None, context: None };
     let cluster = Cluster::with_client(network::client(server.clone()), "simulated".into());
-    Connection::of(cluster, Programs::new(SimulatedPrograms(server.clone())), settings, drop)
+    let programs = Programs::new(SimulatedPrograms(server.clone()));
+    let server = server.clone();
+    Connection::of(cluster, programs, settings, move |event| server.world().events.push(json!(event)))
 }
 
 /// Starts a process again and again, as a Job would, and kills or stalls it while the storm lasts.

@@ -66,10 +66,12 @@ pub(super) struct World {
     /// By resource and name.
     pub(super) objects: BTreeMap<(String, String), Value>,
     /// What watches send: the resource, the type and the object. Its length is the newest version.
-    log: Vec<(String, &'static str, Value)>,
+    pub(super) log: Vec<(String, &'static str, Value)>,
     logged: watch::Sender<()>,
     /// Each change to the data of a ConfigMap that is not pawl's. A deletion is null.
     pub(super) changes: Vec<(String, Value)>,
+    /// What every process has told its caller.
+    pub(super) events: Vec<Value>,
     /// The program that worked last, and how often one has gone on working after another had.
     pub(super) last_worker: u64,
     pub(super) overlaps: usize,

@@ -87,7 +87,7 @@ impl Expected {
                 let values: Vec<_> = values.iter().cloned().chain(captures.then(|| CAPTURED.into())).collect();
                 steps.iter().for_each(|step| self.step(step, &values, on_resume));
             }
-            Kind::SkippedCount | Kind::Wait | Kind::Check => {}
+            Kind::SkippedCount | Kind::Wait | Kind::Check | Kind::Tell(_) => {}
         }
     }
 }

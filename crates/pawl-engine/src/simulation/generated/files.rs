@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use serde_json::{Value, json};
 
+use super::secrecy;
 use super::tree::{Items, Kind, Node};
 use crate::cluster::laid_over;
 
@@ -33,7 +34,8 @@ pub(super) const LAST_GATE: &str = "last";
 /// Each file's name and text.
 pub(super) fn of([first, second]: &[Vec<Rc<Node>>; 2]) -> [(&'static str, String); 4] {
     // Until its first change, a run starts over each time.
-    let opening = [json!({"id": "begin", "edit": {"target": "marks", "jq": ".metadata.labels.begun = \"yes\""}})];
+    let begin = json!({"id": "begin", "edit": {"target": "marks", "jq": ".metadata.labels.begun = \"yes\""}});
+    let opening = [begin, secrecy::capture()];
     let closing = [json!({"id": LAST_GATE, "approve": {"message": "Finish?"}})];
     [
         ("pipeline.yaml", PIPELINE.into()),
@@ -104,6 +106,7 @@ fn action(node: &Node) -> Value {
         }),
         Kind::Wait => json!({"wait": {"until": {"always": "true"}}}),
         Kind::Check => json!({"check": {"findings": "select($marks == null) | \"the marks are gone\""}}),
+        Kind::Tell(steps) => json!({"steps": steps}),
         Kind::Group { captures, steps: inner } => {
             let capture =
                 json!({"id": "note", "capture": {format!("{}_captured", node.id): json!(CAPTURED).to_string()}});

@@ -1,11 +1,13 @@
 //! Generated pipelines, in which groups, loops, `recheck`, `transient`, `onAbort`, repairs, Jobs and orders meet.
 //!
 //! Each runs its first phase, is wiped as by a reboot, runs its second phase, and is then approved or aborted. All the
-//! while it is killed and its requests are lost. [`expected`] says what must have been done by then, and how often.
+//! while it is killed and its requests are lost. [`expected`] says what must have been done by then, and how often, and
+//! [`secrecy`] what must not have been shown.
 
 mod actors;
 mod expected;
 mod files;
+mod secrecy;
 mod tree;
 
 use std::collections::BTreeMap;
@@ -35,7 +37,7 @@ struct Scenario<'s> {
 }
 
 #[test]
-fn a_generated_pipeline_does_each_piece_of_work_once() {
+fn a_generated_pipeline_does_each_piece_of_work_once_and_tells_no_secret() {
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(try_each_seed).unwrap();
     assert!(thread.join().is_ok());
 }
@@ -70,6 +72,7 @@ fn plant(server: &Server) {
     world.delays_creates = false;
     world.plant("counters", json!({}));
     world.plant("marks", json!({}));
+    secrecy::plant(world);
     for name in FIRST_MEMBERS {
         world.store("configmaps", name, Some(files::member("ConfigMap", name)));
         world.store("secrets", name, Some(files::member("Secret", name)));
@@ -82,6 +85,7 @@ impl Scenario<'_> {
         let run = async {
             self.run(Some("first")).await.unwrap();
             self.server.world().plant("marks", json!({}));
+            secrecy::delete_original(&mut self.server.world());
             self.give_orders_in_advance(second_phase).await;
             self.run(None).await.map_err(|stop| stop.reason)
         };
@@ -101,6 +105,7 @@ impl Scenario<'_> {
         sleep(network::LONGEST_DELAY).await;
 
         self.assert_done_once();
+        secrecy::assert_kept(&self.server.world());
         if aborts {
             let marks = self.data("marks");
             assert!(!marks.keys().any(|name| name.starts_with(tree::RESTORED)), "the abort has left {marks:?}");

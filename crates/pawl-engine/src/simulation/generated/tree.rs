@@ -2,6 +2,10 @@
 
 use std::rc::Rc;
 
+use serde_json::Value;
+
+use super::secrecy;
+
 /// Of groups and loops.
 const DEEPEST: usize = 3;
 const MOST_LOOPS_AROUND: usize = 2;
@@ -43,6 +47,8 @@ pub(super) enum Kind {
     /// A wait that ends at once.
     Wait,
     Check,
+    /// A group of steps that try to tell the password.
+    Tell(Vec<Value>),
     Group {
         captures: bool,
         steps: Vec<Rc<Node>>,
@@ -160,7 +166,8 @@ impl Generator {
         let restores = fastrand::bool();
         // A transient loop may find more items each time, so only a step outside any has a known count of repairs.
         let may_be_repaired = inside.loops <= usize::from(!inside.in_transient);
-        match fastrand::u8(..12) {
+        match fastrand::u8(..15) {
+            12.. => Kind::Tell(secrecy::attempt_to_tell()),
             0 => Kind::Check,
             1 | 2 if may_be_repaired => Kind::StuckWait,
             _ if inside.in_transient => Kind::Mark { restores },
