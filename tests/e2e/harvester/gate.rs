@@ -71,18 +71,25 @@ async fn overrides_by_flag_and_by_annotation_are_journalled() -> Result<()> {
 }
 
 #[tokio::test]
-async fn checks_run_at_every_start_until_the_first_intent_and_a_live_run_blocks_another() -> Result<()> {
+async fn checks_run_at_every_start_until_the_first_change_and_a_live_run_blocks_another() -> Result<()> {
     let cluster = Cluster::start(Seed::patch()).await?;
     let machine = async |health| cluster.world.set_machine("fleet-local/custom-0", health).await;
     cluster.run_until("image-prep").await?;
     machine(MachineHealth::Provisioning).await?;
     exits(3, cluster.pod("run harvester").env("PAWL_MAX_WAIT", "1s")).await?;
 
-    machine(MachineHealth::Running).await?;
-    cluster.proxy.inject(Fault::KillBefore.on(pawl_sandbox::Request::is_cluster_write));
-    exits(137, cluster.pod("run harvester")).await?;
-    Journal::forget_holder(&cluster).await?;
-    machine(MachineHealth::Provisioning).await?;
+    let break_a_machine_after = async |kill: Fault| {
+        machine(MachineHealth::Running).await?;
+        cluster.proxy.inject(kill.on(pawl_sandbox::Request::is_cluster_write));
+        exits(137, cluster.pod("run harvester")).await?;
+        Journal::forget_holder(&cluster).await?;
+        machine(MachineHealth::Provisioning).await
+    };
+    break_a_machine_after(Fault::KillBefore).await?;
+    let blocked = exits(1, cluster.pod("run harvester").env("PAWL_MAX_WAIT", "1s")).await?;
+    assert!(blocked.stderr.contains("blocked by machines-running"), "{blocked}");
+
+    break_a_machine_after(Fault::KillAfter).await?;
     cluster.world.pause(StandIn::Plans);
     let pod = cluster.spawn().await?;
     pod.wait_for_output("has not taken it up").await?;
