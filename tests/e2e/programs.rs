@@ -15,8 +15,9 @@ fn script(trial: &Trial, text: &str, fields: &str) -> Result<String> {
     Ok(format!("{{id: program, exec: {{command: [sh, script], directory: '{}', {fields}}}}}", trial.file("")))
 }
 
-/// Its child goes on until there is a file `go`.
-const WORKER: &str = "(while [ ! -e go ]; do sleep 0.05; done) & echo $! >> workers; echo working; wait";
+/// Its child goes on until there is a file `go`. `timeout` puts that in a process group of its own.
+const WORKER: &str =
+    "timeout 600 sh -c 'echo $$ >> workers; echo working; while [ ! -e go ]; do sleep 0.05; done' & wait";
 
 async fn working(options: &[&str], limit: &str) -> Result<(Trial, Pod)> {
     let trial = Trial::start(&[]).await?;

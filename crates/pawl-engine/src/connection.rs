@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crate::cluster::{Cluster, ClusterFiles, Overlay};
 use crate::event::Event;
-use crate::programs::{ProcessGroups, Programs};
+use crate::programs::{Programs, Sessions};
 use crate::reporter::Reporter;
 use crate::secret::Masker;
 use crate::stop::Result;
@@ -38,7 +38,7 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(config: kube::Config, settings: Settings, listener: impl Fn(Event) + 'static) -> anyhow::Result<Self> {
-        let launcher = ProcessGroups::new(&config, settings.kubeconfig.as_deref(), settings.context.as_deref());
+        let launcher = Sessions::new(&config, settings.kubeconfig.as_deref(), settings.context.as_deref());
         Ok(Self::of(Cluster::new(config)?, Programs::new(launcher), settings, listener))
     }
 
@@ -51,7 +51,7 @@ impl Connection {
             kubeconfig: None,
             context: None,
         };
-        Self::of(Cluster::of_files(files), Programs::new(ProcessGroups::default()), settings, listener)
+        Self::of(Cluster::of_files(files), Programs::new(Sessions::default()), settings, listener)
     }
 
     /// The present or, for a cluster from files, the time that they show.

@@ -25,7 +25,7 @@ async fn a_reader_gets_the_whole_plan_from_a_mounted_iso_before_the_upgrade_exis
     assert_eq!(plan.step("traefik-config")["event"], "skipped");
     assert_eq!(plan.step("save-live-migration")["event"], "unknown");
     assert_says(plan.step("upgrade-rancher").text("/diff"), &["-    rancherImageTag: v2.13.1", "+      tag: v2.14.2"]);
-    assert_says(plan.step("deploy-harvester").text("/diff"), &["-  paused: true", "+  version: \"1.8.1\""]);
+    assert_says(plan.step("deploy-harvester").text("/diff"), &["-  paused: true", "+  version: 1.8.1"]);
     let pause = plan.step("pause-charts[harvester]");
     assert_eq!(pause["tried"], json!({"result": "notTried", "message": "the caller may not write it"}));
     Ok(())

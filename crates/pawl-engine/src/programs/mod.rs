@@ -8,6 +8,7 @@
 mod kubeconfig;
 mod lines;
 mod process;
+mod session;
 mod watchdog;
 
 use std::io;
@@ -20,7 +21,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, MissedTickBehavior, interval};
 
 pub(crate) use self::lines::Lines;
-pub(crate) use self::process::ProcessGroups;
+pub(crate) use self::process::Sessions;
 
 /// How finely a program's working time is counted.
 const CLOCK: Duration = Duration::from_millis(100);

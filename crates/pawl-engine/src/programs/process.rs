@@ -1,4 +1,4 @@
-//! Real programs, each in a process group of its own that dies with it.
+//! Real programs, each in a session of its own that dies with it.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::{Pid, Signal};
 use tempfile::NamedTempFile;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Child;
@@ -15,19 +15,19 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::{sleep, timeout};
 
 use super::watchdog::Watchdog;
-use super::{Command, Controls, Launcher, Stream, kubeconfig};
+use super::{Command, Controls, Launcher, Stream, kubeconfig, session};
 
 /// How long a program gets after SIGTERM. Helm uses it to mark its revision failed.
 const GRACE: Duration = Duration::from_secs(10);
-/// How long the pipes are read after the program's end. Only a process that has left the group can hold them open.
+/// How long the pipes are read after the program's end. Only a process that has left the session can hold them open.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub(crate) struct ProcessGroups {
+pub(crate) struct Sessions {
     kubeconfig: Option<String>,
 }
 
-impl ProcessGroups {
+impl Sessions {
     pub(crate) fn new(config: &kube::Config, kubeconfig: Option<&Path>, context: Option<&str>) -> Self {
         Self { kubeconfig: kubeconfig::of_the_run(config, kubeconfig, context) }
     }
@@ -41,7 +41,7 @@ impl ProcessGroups {
     }
 }
 
-impl Launcher for ProcessGroups {
+impl Launcher for Sessions {
     fn launch(&self, command: Command, controls: Controls) -> io::Result<BoxFuture<'static, io::Result<ExitStatus>>> {
         let kubeconfig = self.kubeconfig_file()?;
         let mut process = tokio::process::Command::new(&command.program);
@@ -55,18 +55,19 @@ impl Launcher for ProcessGroups {
         if let Some(directory) = &command.directory {
             process.current_dir(directory);
         }
+        lead_a_session(&mut process);
         die_with_parent(&mut process);
-        process.process_group(0).kill_on_drop(true);
+        process.kill_on_drop(true);
         let child = process.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
-        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
-        let watchdog = Watchdog::start(group, *controls.lease.borrow(), kubeconfig)?;
-        Ok(supervise(child, group, watchdog, command.input, controls).boxed())
+        let leader = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).ok_or(io::ErrorKind::NotFound)?;
+        let watchdog = Watchdog::start(leader, *controls.lease.borrow(), kubeconfig)?;
+        Ok(supervise(child, leader, watchdog, command.input, controls).boxed())
     }
 }
 
 async fn supervise(
     mut child: Child,
-    group: Pid,
+    leader: Pid,
     watchdog: Watchdog,
     input: Vec<u8>,
     controls: Controls,
@@ -87,10 +88,10 @@ async fn supervise(
     tokio::select! {
         _ = child.wait() => {}
         _ = kill.changed() => {}
-        () = terminate(group, wanted) => {}
+        () = terminate(leader, wanted) => {}
         () = pass_on_the_lease => {}
     }
-    // This kills whatever is left of the group.
+    // This kills whatever is left of the session.
     drop(watchdog);
     child.start_kill().ok();
     let status = child.wait().await;
@@ -99,9 +100,9 @@ async fn supervise(
 }
 
 /// Sends SIGTERM once the program is no longer wanted, and ends when its grace has passed.
-async fn terminate(group: Pid, wanted: oneshot::Receiver<()>) {
+async fn terminate(leader: Pid, wanted: oneshot::Receiver<()>) {
     wanted.await.ok();
-    kill_process_group(group, Signal::TERM).ok();
+    session::signal(leader, Signal::TERM);
     sleep(GRACE).await;
 }
 
@@ -112,6 +113,11 @@ async fn relay(pipe: Option<impl AsyncRead + Unpin>, stream: Stream, output: mps
     while let Ok(length @ 1..) = pipe.read(&mut buffer).await {
         output.send((stream, buffer[..length].to_vec())).await.ok();
     }
+}
+
+#[expect(unsafe_code, reason = "setsid is safe to call between fork and exec")]
+fn lead_a_session(command: &mut tokio::process::Command) {
+    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };
 }
 
 /// Covers the moment before the watchdog exists.

@@ -1,5 +1,5 @@
 //! A small process beside each program, for what pawl cannot do when it is dead or frozen itself: it pauses the
-//! program's group when the lease runs out, and kills the group when pawl is gone.
+//! program's session when the lease runs out, and kills it when pawl is gone.
 //!
 //! It is a fork of pawl that never calls `exec`, since an image need not have a shell, and a program that embeds the
 //! engine need not know any special argument. pawl may have other threads, so the fork makes only system calls.
@@ -11,15 +11,15 @@ use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::time::Instant;
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 use tempfile::NamedTempFile;
 
-use super::Lease;
+use super::{Lease, session};
 
-/// Dropping it kills the group.
+/// Dropping it kills the session.
 pub(super) struct Watchdog {
     process: Pid,
-    group: Pid,
+    leader: Pid,
     /// Each message is the end of the lease, in milliseconds after `epoch`. A message that is late stays true.
     messages: PipeWriter,
     epoch: Instant,
@@ -31,8 +31,8 @@ fn milliseconds(lease: Lease, epoch: Instant) -> u64 {
 }
 
 impl Watchdog {
-    /// `kubeconfig` is removed along with the group, even if pawl is killed.
-    pub(super) fn start(group: Pid, lease: Lease, kubeconfig: Option<NamedTempFile>) -> io::Result<Self> {
+    /// `kubeconfig` is removed along with the session, even if pawl is killed.
+    pub(super) fn start(leader: Pid, lease: Lease, kubeconfig: Option<NamedTempFile>) -> io::Result<Self> {
         let (epoch, (reader, messages)) = (Instant::now(), io::pipe()?);
         rustix::io::ioctl_fionbio(&messages, true)?;
         let path = kubeconfig.as_ref().map(|file| CString::new(file.path().as_os_str().as_bytes())).transpose()?;
@@ -40,8 +40,8 @@ impl Watchdog {
         match unsafe { libc::fork() } {
             ..0 => Err(io::Error::last_os_error()),
             id => match Pid::from_raw(id) {
-                Some(process) => Ok(Self { process, group, messages, epoch, _kubeconfig: kubeconfig }),
-                None => watch(reader.as_raw_fd(), group, epoch, milliseconds(lease, epoch), path.as_deref()),
+                Some(process) => Ok(Self { process, leader, messages, epoch, _kubeconfig: kubeconfig }),
+                None => watch(reader.as_raw_fd(), leader, epoch, milliseconds(lease, epoch), path.as_deref()),
             },
         }
     }
@@ -53,21 +53,21 @@ impl Watchdog {
 
 impl Drop for Watchdog {
     fn drop(&mut self) {
-        kill_process_group(self.group, Signal::KILL).ok();
+        session::signal(self.leader, Signal::KILL);
         kill_process(self.process, Signal::KILL).ok();
         rustix::io::retry_on_intr(|| waitpid(Some(self.process), WaitOptions::empty())).ok();
     }
 }
 
 /// The whole life of the watchdog.
-fn watch(messages: RawFd, group: Pid, epoch: Instant, mut until: u64, kubeconfig: Option<&CStr>) -> ! {
+fn watch(messages: RawFd, leader: Pid, epoch: Instant, mut until: u64, kubeconfig: Option<&CStr>) -> ! {
     detach(messages);
     let mut paused = false;
     loop {
         let left = until.saturating_sub(epoch.elapsed().as_millis() as u64);
         if paused != (left == 0) {
             paused = left == 0;
-            kill_process_group(group, if paused { Signal::STOP } else { Signal::CONT }).ok();
+            session::signal(leader, if paused { Signal::STOP } else { Signal::CONT });
         }
         let timeout = if paused { -1 } else { i32::try_from(left).unwrap_or(i32::MAX) };
         let mut readable = libc::pollfd { fd: libc::STDIN_FILENO, events: libc::POLLIN, revents: 0 };
@@ -80,7 +80,7 @@ fn watch(messages: RawFd, group: Pid, epoch: Instant, mut until: u64, kubeconfig
             until = u64::from_ne_bytes(message);
         }
     }
-    kill_process_group(group, Signal::KILL).ok();
+    session::signal(leader, Signal::KILL);
     kubeconfig.map(rustix::fs::unlink);
     // SAFETY: it runs no destructor of the copied process.
     unsafe { libc::_exit(0) }
