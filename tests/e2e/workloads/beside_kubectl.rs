@@ -59,7 +59,7 @@ async fn for_each_seed(usual: u64, case: impl AsyncFn(Try) -> Result<()>) -> Res
         Err(_) => case(Try { seed, limit: LIMITS[1] }).await.with_context(|| format!("seed {seed}")),
         agreed => agreed,
     };
-    stream::iter(0..count).map(|seed| twice(seed)).buffer_unordered(AT_ONCE).try_collect().await
+    stream::iter(0..count).map(twice).buffer_unordered(AT_ONCE).try_collect().await
 }
 
 async fn kubectl(sandbox: &Sandbox, words: &[String]) -> Result<Outcome> {

@@ -6,7 +6,7 @@
 //! |---|---|---|---|
 //! | observe | the object | the release's revisions | the step's evidence |
 //! | decide | values before and after, and the UID | base revision, chart and values | evidence, or `rerunIsSafe` |
-//! | send | pinned to the version read | only while the base is the newest revision | in a process group |
+//! | send | pinned to the version read | only while the base is the newest revision | in a session of its own |
 //! | preview | a diff, tried by dry run | diffs of the values and the manifest | the command |
 //! | undo | the reverse change, on the same UID | none | none |
 

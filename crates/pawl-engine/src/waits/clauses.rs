@@ -30,7 +30,7 @@ pub(super) async fn judge<'a>(scope: &mut Scope<'a, '_>, wait: &'a Wait) -> Resu
         Target::Subjects(subjects) => judge_subjects(scope, &wait.until, &subjects).await?,
         Target::Missing(selection, observed) => {
             let diagnosis = Diagnosis::new("", Some(selection.to_string()), "exists", observed);
-            Verdict::Pending(Pending { diagnosis, ..Pending::default() })
+            Verdict::Pending(Pending { diagnosis, ..Pending::default() }.into())
         }
     };
     if let (Verdict::Pending(pending), Some(suspects)) = (&mut verdict, &wait.suspects) {
@@ -143,7 +143,7 @@ async fn judge_subjects<'a>(scope: &mut Scope<'a, '_>, clauses: &'a Clauses, sub
         }
     };
     pending.diagnosis.acceptable = acceptable.into_iter().collect();
-    Ok(Verdict::Pending(pending))
+    Ok(Verdict::Pending(pending.into()))
 }
 
 /// The first of these clauses without an input that does not hold.

@@ -20,7 +20,7 @@ type Lack = (&'static str, String);
 
 pub(super) async fn judge(scope: &mut Scope<'_, '_>, chart: &Address, version: Option<&str>) -> Result<Verdict> {
     Ok(match first_lack(scope, chart, version).await? {
-        Some((clause, observed)) => Verdict::Pending(Pending::on(chart, clause, observed)),
+        Some((clause, observed)) => Verdict::Pending(Pending::on(chart, clause, observed).into()),
         None => Verdict::Holds(Vec::new()),
     })
 }

@@ -10,7 +10,7 @@ use crate::stop::Result;
 use crate::view::Shape;
 
 pub(super) async fn judge(scope: &mut Scope<'_, '_>, address: &Address) -> Result<Verdict> {
-    let pending = |clause, observed: &str| Ok(Verdict::Pending(Pending::on(address, clause, observed)));
+    let pending = |clause, observed: &str| Ok(Verdict::Pending(Pending::on(address, clause, observed).into()));
     let (view, retry) = (&mut *scope.view, &scope.retry);
     let Some(plan) = view.object(address, retry).await? else { return pending("exists", "not found") };
     let version = plan["spec"]["version"].as_str().map(|version| version.replace('+', "-"));
@@ -38,7 +38,7 @@ pub(super) async fn judge(scope: &mut Scope<'_, '_>, address: &Address) -> Resul
     let mut pending = Pending::on(address, "complete", observed);
     pending.suspects.extend(left.iter().map(|name| json!({"resource": "nodes", "name": name})));
     pending.progress = Some(Progress::Nodes { done: done as u64, total: total as u64 });
-    Ok(Verdict::Pending(pending))
+    Ok(Verdict::Pending(pending.into()))
 }
 
 fn selector(selector: &Value) -> String {

@@ -8,7 +8,7 @@ use crate::event::{Diagnosis, Progress};
 pub(super) enum Verdict {
     /// With the UID and generation of what was judged. A stability window restarts when they change.
     Holds(Vec<Value>),
-    Pending(Pending),
+    Pending(Box<Pending>),
 }
 
 #[derive(Default)]
