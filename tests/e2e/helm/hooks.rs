@@ -192,6 +192,21 @@ async fn a_slow_hook_fails_the_step_and_neither_a_resume_nor_a_retry_deletes_it(
 }
 
 #[tokio::test]
+async fn a_stranger_s_hook_delays_neither_a_refusal_nor_an_upgrade_without_hooks() -> Result<()> {
+    let trial = Trial::start(&[]).await?;
+    let shop = Shop::open(&trial, "stranger", Tool::Helm4).await?;
+    shop.chart("old", &[claim("data"), hook("seed", "post-install")])?;
+    assert!(shop.by_hand(&["install", "shop", &shop.file("old"), "--timeout=1s"]).await.is_err());
+    shop.chart("new", &[hook("migrate", "pre-upgrade")])?;
+    assert_says(&exits(1, shop.run(&[])).await?.stderr, &["data would be lost"]);
+
+    shop.chart("new", &[claim("data")])?;
+    exits(0, shop.run(&[])).await?;
+    assert_eq!(shop.statuses().await?, ["superseded", "deployed"]);
+    shop.job("seed").await.map(drop)
+}
+
+#[tokio::test]
 async fn a_resume_repeats_the_hook_that_failed_and_not_the_one_before_it() -> Result<()> {
     let trial = Trial::start(&[]).await?;
     let shop = Shop::open(&trial, "failed", Tool::Helm4).await?;

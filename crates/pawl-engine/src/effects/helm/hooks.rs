@@ -24,8 +24,20 @@ pub(crate) struct TakenOver {
     done: Vec<usize>,
 }
 
-/// Waits until none of these is at work.
-pub(super) async fn await_all(scope: &mut Scope<'_, '_>, hooks: &[Hook]) -> Result<()> {
+/// Waits until Helm can run these hooks without deleting one that is at work, or running beside one.
+pub(super) async fn await_turn(scope: &mut Scope<'_, '_>, release: &Release, hooks: &[Hook]) -> Result<()> {
+    if hooks.iter().any(Hook::does_work) {
+        await_leftovers(scope, release).await?;
+    }
+    await_all(scope, hooks).await
+}
+
+/// Waits for the hooks that the attempt itself has left at work.
+pub(super) async fn await_own(scope: &mut Scope<'_, '_>, release: &Release, attempt: &Attempt) -> Result<()> {
+    if attempt.builds_on(release) { Ok(()) } else { await_leftovers(scope, release).await }
+}
+
+async fn await_all(scope: &mut Scope<'_, '_>, hooks: &[Hook]) -> Result<()> {
     for hook in hooks.iter().filter(|hook| hook.does_work()) {
         await_end(scope, &hook.target).await?;
     }
@@ -33,7 +45,7 @@ pub(super) async fn await_all(scope: &mut Scope<'_, '_>, hooks: &[Hook]) -> Resu
 }
 
 /// Waits for the hooks that the newest revision has left at work, whoever made it.
-pub(super) async fn await_leftovers(scope: &mut Scope<'_, '_>, release: &Release) -> Result<()> {
+async fn await_leftovers(scope: &mut Scope<'_, '_>, release: &Release) -> Result<()> {
     let Some(last) = release.last().filter(|last| !last.is_deployed()) else { return Ok(()) };
     let begun = last.begun_hooks(&scope.retry).await?;
     await_all(scope, &begun).await

@@ -1,12 +1,13 @@
 //! The rollback that unlocks a release whose newest revision is pending.
 
 use pawl_phases::model;
+use tokio::time::Instant;
 
 use super::run::{self, Side};
-use super::verdict::Verdict;
+use super::verdict::{STALE, Verdict};
 use super::{Attempt, Outcome, hooks};
 use crate::cluster::Address;
-use crate::effects::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Planned};
+use crate::effects::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Next, Planned};
 use crate::effects::{Driver, Operation};
 use crate::event::{Tried, Verb};
 use crate::helm::{Action, Forecast, Release, Revision, compare};
@@ -93,7 +94,7 @@ impl Effect for HelmRollback<'_, '_, '_> {
             return Ok(Ok(Some(attempt)));
         }
         let side = self.side();
-        hooks::await_leftovers(self.scope, release).await?;
+        hooks::await_own(self.scope, release, &attempt).await?;
         let is_own_lock = matches!(attempt.outcome(release), Outcome::LeftPending(_));
         if let Some(locked) = release.last().filter(|_| is_own_lock || release.last_deployed().is_none()) {
             side.unlock(locked).await?;
@@ -113,7 +114,12 @@ impl Effect for HelmRollback<'_, '_, '_> {
         if let Some(next) = self.verdict().objection(&forecast) {
             return Ok(Err(Failure { fate: Fate::Refused, next }));
         }
-        hooks::await_all(self.scope, &forecast.hooks).await?;
+        let judged_at = Instant::now();
+        hooks::await_turn(self.scope, release, &forecast.hooks).await?;
+        if judged_at.elapsed() > STALE {
+            let next = Next::Conflict("the cluster may have changed while a hook was at work".into());
+            return Ok(Err(Failure { fate: Fate::Refused, next }));
+        }
         side.give_up_fields(&forecast).await?;
         Ok(Ok(Some(Attempt { hooks, ..attempt }.anew(release, &forecast))))
     }

@@ -8,7 +8,7 @@ use serde_json::json;
 use tokio::time::Instant;
 
 use super::run::{self, Side};
-use super::verdict::Verdict;
+use super::verdict::{STALE, Verdict};
 use super::{Attempt, Outcome, hooks};
 use crate::cluster::Address;
 use crate::effects::protocol::{Answer, Decision, Description, Effect, Failure, Fate, Next, Planned};
@@ -19,9 +19,6 @@ use crate::journal::Permit;
 use crate::sources::{self, Rehearsal, Scope};
 use crate::stop::{Reason, Result};
 use crate::waits::other_managers;
-
-/// A rehearsal that is older than this when Helm is about to start is made again.
-const STALE: Duration = Duration::from_secs(10);
 
 pub(crate) struct HelmUpgrade<'s, 'a, 'v> {
     pub(crate) scope: &'s mut Scope<'a, 'v>,
@@ -155,7 +152,7 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
         if matches!(attempt.outcome(release), Outcome::Deployed) {
             return Ok(Ok(Some(attempt)));
         }
-        hooks::await_leftovers(self.scope, release).await?;
+        hooks::await_own(self.scope, release, &attempt).await?;
         if let Outcome::LeftPending(revision) = attempt.outcome(release) {
             self.side().unlock(revision).await?;
         }
@@ -166,7 +163,7 @@ impl Effect for HelmUpgrade<'_, '_, '_> {
         if let Ok(forecast) = &judged {
             let judged_at = Instant::now();
             let writes = self.scope.ledger().read().write_count;
-            hooks::await_all(self.scope, &forecast.hooks).await?;
+            hooks::await_turn(self.scope, release, &forecast.hooks).await?;
             (self.recheck)().await?;
             if judged_at.elapsed() > STALE || self.scope.ledger().read().write_count != writes {
                 judged = self.judge(&mut attempt, release).await?;

@@ -13,6 +13,9 @@ use crate::sources::Scope;
 use crate::stop::Reason;
 use crate::waits::is_accepted;
 
+/// A forecast that is older than this when Helm is about to start is made again.
+pub(super) const STALE: Duration = Duration::from_secs(10);
+
 pub(super) struct Verdict<'s, 'a, 'v> {
     pub(super) scope: &'s Scope<'a, 'v>,
     pub(super) release: &'s Address,
