@@ -76,6 +76,12 @@ pub(crate) async fn by_reference<'a>(
     selection: &Selection,
 ) -> Result<Option<Vec<(String, Data)>>> {
     let shape = shape(scope, source);
+    if matches!(shape, Shape::Compact) {
+        let Some(objects) = list(scope, source, selection).await? else { return Ok(None) };
+        let references: Vec<String> = objects.keys().cloned().collect();
+        let all = scope.view.as_data(selection, shape)?;
+        return Ok(Some(references.into_iter().zip(all.items().into_iter().flatten()).collect()));
+    }
     let masker = scope.connection().masker();
     let entry = |(reference, held): (&String, _)| (reference.clone(), data_of(held, source, shape, masker));
     Ok(list(scope, source, selection).await?.map(|objects| objects.iter().map(entry).collect()))

@@ -1,5 +1,6 @@
 //! What one step sees of the cluster: listed when first asked for, and watched once the step has to wait.
 
+mod for_jq;
 mod intake;
 mod memo;
 mod pace;
@@ -11,10 +12,11 @@ use std::time::Duration;
 
 use futures::StreamExt;
 use futures::stream::LocalBoxStream;
-use pawl_phases::jq::{Data, Sharing};
+use pawl_phases::jq::Data;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
+use self::for_jq::ForJq;
 use self::intake::Intake;
 pub(crate) use self::memo::KeepMemo;
 pub(crate) use self::pace::{Pace, TICK};
@@ -39,12 +41,6 @@ struct Entry<'a> {
     watch: Option<LocalBoxStream<'a, std::result::Result<Update, ApiError>>>,
     /// When to forget it, so that it is listed again.
     expires: Option<Instant>,
-}
-
-/// A list as jq holds it.
-struct ForJq {
-    list: Data,
-    bytes: usize,
 }
 
 pub(crate) struct View<'a> {
@@ -102,23 +98,22 @@ impl<'a> View<'a> {
         if let Some(known) = &self.entries[&key].data {
             return Ok(known.list.clone());
         }
-        let room = self.connection.cluster.files().map_or(usize::MAX, ClusterFiles::room_for_lists);
+        let files = self.connection.cluster.files();
         let taken: usize = self.entries.values().filter_map(|entry| Some(entry.data.as_ref()?.bytes)).sum();
+        let room = files.map_or(usize::MAX, ClusterFiles::room_for_lists).saturating_sub(taken);
         let entry = self.entries.get_mut(&key).expect("the caller has listed it");
-        let mut sharing = Sharing::default();
-        let mut items = Vec::new();
-        for held in entry.objects.iter().flat_map(Objects::values) {
-            items.push(shape.data(held, &mut sharing, self.connection.masker()));
-            if taken + sharing.bytes() > room {
-                let advice = "give its source a `keep` that takes only the fields that are needed";
-                return Err(
-                    Reason::BadInput.because(format!("the list of {selection} does not fit in 1 GiB: {advice}"))
-                );
-            }
+        // Files never change, so their list is made only once, and its texts can make room for it.
+        let uses_up = files.is_some() && matches!(shape, Shape::Compact);
+        if uses_up && entry.watch.is_some() {
+            entry.watch = Some(futures::stream::pending().boxed_local());
         }
-        let list: Data = items.into_iter().collect();
-        entry.data = Some(ForJq { list: list.clone(), bytes: sharing.bytes() });
-        Ok(list)
+        let objects = entry.objects.iter_mut().flat_map(Objects::values_mut).collect();
+        let Some(made) = ForJq::of(objects, shape, self.connection.masker(), room, uses_up) else {
+            self.entries.remove(&key);
+            let advice = "give its source a `keep` that takes only the fields that are needed";
+            return Err(Reason::BadInput.because(format!("the list of {selection} does not fit in 1 GiB: {advice}")));
+        };
+        Ok(entry.data.insert(made).list.clone())
     }
 
     pub(crate) async fn object(&mut self, address: &Address, retry: &RetryPolicy<'_>) -> Result<Option<Value>> {

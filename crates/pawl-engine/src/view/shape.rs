@@ -14,6 +14,7 @@ use crate::stop::{Reason, Result};
 pub(crate) enum Shape<'a> {
     Whole,
     /// Whole, but as JSON text. One that may hold secrets stays a value, to be marked when it is read.
+    /// Read it only through [`View::as_data`](super::View::as_data), which may use it up.
     Compact,
     /// The first output of a source's `keep`, as JSON text, which takes a fifth of the memory of a value. If it holds a
     /// secret, it is a pair of that text and its marks.

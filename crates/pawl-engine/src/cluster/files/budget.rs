@@ -1,7 +1,7 @@
 //! How much one command may read of files, so that it fits in 1 GiB.
 //!
-//! While a file is read, memory holds its text and the objects so far. Afterwards it holds each object at most twice as
-//! compact JSON, in the store and in a step's view, and once more if an expression reads it.
+//! While a file is read, memory holds its text and the objects so far. Afterwards it holds each object at most twice: as
+//! compact JSON in the store, and in a step's view, where the form for jq takes the place of the text.
 
 use anyhow::{Result, ensure};
 
