@@ -154,7 +154,7 @@ impl<'a> Condition<'a> {
                     let now = Instant::now();
                     let is_stuck = now >= deadline.min(overdue_at).min(since + EXPLAIN_AFTER);
                     pending.diagnosis.overdue = now >= overdue_at;
-                    explain(scope, pending, is_stuck, now >= deadline).await?;
+                    explain(scope, *pending, is_stuck, now >= deadline).await?;
                     deadline.min(now + TICK)
                 }
             };
