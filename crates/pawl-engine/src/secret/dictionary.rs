@@ -3,7 +3,7 @@
 //! Backslashes and white space count neither in a secret nor in the text. So a secret is found however often it was
 //! quoted, and wherever it was folded or indented.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 
@@ -17,8 +17,10 @@ pub(super) const SHORTEST: usize = 4;
 pub(super) const UNMISTAKABLE: usize = 8;
 /// So many words in a row give a passphrase away, as on one of the lines over which a program has wrapped it.
 const TELLING_WORDS: usize = 3;
-/// In bytes. A longer line of words is prose, and is found only as a whole.
-const LONGEST_PASSPHRASE: usize = 512;
+/// In bytes. A longer secret is a key or a file, and no passphrase.
+pub(super) const LONGEST_PASSPHRASE: usize = 512;
+/// About what the indexes take for each.
+const BYTES_OF_A_FORM: usize = 64;
 const URL_RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Default)]
@@ -27,8 +29,11 @@ pub(super) struct Dictionary {
     /// The hash of each form, with the number of its secret. The forms of a large Secret would be ten times its size.
     forms: HashMap<u64, usize>,
     hasher: RandomState,
-    /// The lengths of the forms, by their first bytes. With it, a search costs the same for any number of secrets.
-    lengths: HashMap<[u8; SHORTEST], BTreeSet<usize>>,
+    /// The first bytes of the forms. With them, a search costs about the same for any number of secrets.
+    starts: HashSet<[u8; SHORTEST]>,
+    /// The same, each with the length of its form.
+    lengths: BTreeSet<([u8; SHORTEST], u32)>,
+    bytes_of_secrets: usize,
 }
 
 /// A secret in a text.
@@ -47,20 +52,32 @@ fn significant_bytes(text: &str) -> Vec<u8> {
 }
 
 impl Dictionary {
-    /// Tells whether the secret is new, and can be searched for.
-    pub(super) fn learn(&mut self, secret: &str) -> bool {
+    /// Gives the secret's number, if it is new and can be searched for.
+    pub(super) fn learn(&mut self, secret: &str) -> Option<usize> {
         if secret.len() < SHORTEST || ["true", "false", "null"].contains(&secret) || self.secrets.contains(secret) {
-            return false;
+            return None;
         }
         let (number, _) = self.secrets.insert_full(secret.into());
-        for form in forms(secret) {
-            let form = significant_bytes(&form);
-            if let Some(start) = form.first_chunk() {
-                self.lengths.entry(*start).or_default().insert(form.len());
-                self.forms.entry(self.hasher.hash_one(&form[..])).or_insert(number);
-            }
+        self.bytes_of_secrets += secret.len();
+        let mut forms = forms(secret);
+        forms.dedup();
+        forms.iter().for_each(|form| self.add_form(number, form));
+        Some(number)
+    }
+
+    /// Adds a text that gives a secret away, such as one of its lines.
+    pub(super) fn add_form(&mut self, secret: usize, form: &str) {
+        let form = significant_bytes(form);
+        if let (Some(start), Ok(length)) = (form.first_chunk(), u32::try_from(form.len())) {
+            self.starts.insert(*start);
+            self.lengths.insert((*start, length));
+            self.forms.entry(self.hasher.hash_one(&form[..])).or_insert(secret);
         }
-        true
+    }
+
+    /// About the memory that it takes.
+    pub(super) fn bytes(&self) -> usize {
+        self.bytes_of_secrets + self.forms.len() * BYTES_OF_A_FORM
     }
 
     pub(super) fn secret(&self, number: usize) -> &str {
@@ -75,9 +92,11 @@ impl Dictionary {
         let bytes = significant_bytes(text);
         let longest_at = |start: usize| {
             let rest = &bytes[start..];
-            let mut lengths = self.lengths.get(rest.first_chunk()?)?.range(..=rest.len()).rev();
+            let first = *self.starts.get(rest.first_chunk()?)?;
+            let lengths = self.lengths.range((first, 0)..=(first, u32::MAX)).map(|(_, length)| *length as usize);
+            let mut lengths = lengths.rev().filter(|length| *length <= rest.len());
             let secret_of = |length: usize| self.forms.get(&self.hasher.hash_one(&rest[..length]));
-            lengths.find_map(|length| Some((start..start + length, *secret_of(*length)?)))
+            lengths.find_map(|length| Some((start..start + length, *secret_of(length)?)))
         };
         let found: Vec<_> = (0..bytes.len()).filter_map(longest_at).collect();
         if found.is_empty() {

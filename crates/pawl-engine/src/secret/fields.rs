@@ -20,20 +20,24 @@ pub(super) fn document_in(text: &str) -> Option<Value> {
     document.filter(|document| document.is_object() || document.is_array())
 }
 
-/// What looks secret in a text that is no [document](document_in).
-pub(super) fn fields_of(text: &str) -> Vec<String> {
+/// The credentials in a text that is no [document](document_in).
+pub(super) fn credentials_in(text: &str) -> Vec<String> {
     let mut fields: Vec<String> = credentials_of_addresses(text).collect();
     for line in text.lines().map(str::trim) {
         fields.extend(assigned_credential(line).map(String::from));
         let words: Vec<&str> = line.split(SEPARATORS).filter(|word| !word.is_empty()).collect();
         let is_key = |word: &str| !word.starts_with('/') && is_ordinary(word) && names_a_credential(word);
         fields.extend(words.windows(2).filter(|pair| is_key(pair[0])).map(|pair| pair[1].to_owned()));
-        let looks_random = |word: &&str| word.len() >= UNMISTAKABLE && !is_ordinary(word);
-        fields.extend(words.into_iter().filter(looks_random).map(String::from));
     }
     fields.extend(password_of_login(text).map(String::from));
     fields.extend(decoded(text));
     fields
+}
+
+/// The words of a text that may be secret for all that anyone can tell, such as the lines of a key.
+pub(super) fn random_words_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.lines().flat_map(|line| line.split(SEPARATORS));
+    words.filter(|word| word.len() >= UNMISTAKABLE && !is_ordinary(word))
 }
 
 /// The rest of a line such as `export PASSWORD="two words"`.
@@ -74,7 +78,7 @@ fn password_of_login(text: &str) -> Option<&str> {
 }
 
 /// The text behind base64, as in a Secret's data or a registry's `auth`.
-fn decoded(text: &str) -> Option<String> {
+pub(super) fn decoded(text: &str) -> Option<String> {
     let decoded = String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()?;
     let is_text = decoded.chars().all(|c| c.is_whitespace() || !c.is_control());
     is_text.then_some(decoded)

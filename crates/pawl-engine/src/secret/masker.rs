@@ -11,8 +11,10 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::MASK;
-use super::dictionary::{Dictionary, UNMISTAKABLE};
-use super::fields::{assigned_credential, credentials_of_addresses, document_in, fields_of};
+use super::dictionary::{Dictionary, LONGEST_PASSPHRASE, UNMISTAKABLE};
+use super::fields::{
+    assigned_credential, credentials_in, credentials_of_addresses, decoded, document_in, random_words_in,
+};
 use super::helm_values::{PublicPaths, may_hold_helm_values, path_in_values};
 use super::words::{Setting, each_setting, is_ordinary};
 use crate::event::first_few;
@@ -56,11 +58,15 @@ impl Masker {
     }
 
     fn learn_wrapped(&self, secret: &str, wrappings: usize) {
-        let is_new = self.secrets.borrow_mut().learn(secret);
-        if !is_new || wrappings == MOST_WRAPPINGS {
-            return;
-        }
         let learn_part = |part: &str| self.learn_wrapped(part, wrappings + 1);
+        // A cluster may have thousands of keys and files, so those are learnt in fewer forms than a password.
+        let is_long = secret.len() > LONGEST_PASSPHRASE;
+        if let Some(inner) = is_long.then(|| decoded(secret)).flatten() {
+            return self.learn_wrapped(&inner, wrappings);
+        }
+        let learnt = self.secrets.borrow_mut().learn(secret);
+        let Some(number) = learnt.filter(|_| wrappings < MOST_WRAPPINGS) else { return };
+        let add_form = |form: &str| self.secrets.borrow_mut().add_form(number, form);
         if let Some(document) = document_in(secret) {
             each_setting(&document, &mut |setting| {
                 if setting.looks_secret() && !self.is_public_value(setting.text) {
@@ -69,10 +75,11 @@ impl Masker {
             });
             return;
         }
-        fields_of(secret).iter().for_each(|field| learn_part(field));
+        credentials_in(secret).iter().for_each(|credential| learn_part(credential));
+        random_words_in(secret).for_each(|word| if is_long { add_form(word) } else { learn_part(word) });
         // A program prints a key line by line.
         let lines = secret.lines().map(str::trim).filter(|line| line.len() >= UNMISTAKABLE && !is_ordinary(line));
-        lines.for_each(|line| _ = self.secrets.borrow_mut().learn(line));
+        lines.for_each(add_form);
     }
 
     /// Learns the password of each address in a text that is otherwise no secret.
@@ -118,7 +125,10 @@ impl Masker {
         self.passed_over.borrow_mut().insert(text.into());
         match document_in(text) {
             Some(document) => self.learn_helm_values(&document),
-            None if text.trim().contains('\n') => fields_of(text).iter().for_each(|field| self.learn_text(field)),
+            None if text.trim().contains('\n') => {
+                credentials_in(text).iter().for_each(|credential| self.learn_text(credential));
+                random_words_in(text).for_each(|word| self.learn_text(word));
+            }
             None if is_ordinary(text.trim()) => {}
             None => self.learn_text(text.trim()),
         }
@@ -180,15 +190,19 @@ impl Masker {
         self.used.borrow()[count..].iter().map(|number| self.secrets.borrow().secret(*number).into()).collect()
     }
 
+    /// About the memory that the known secrets take.
+    pub(crate) fn bytes(&self) -> usize {
+        self.secrets.borrow().bytes()
+    }
+
     pub(crate) fn finds_any(&self, text: &str) -> bool {
         !self.secrets.borrow().find(text).is_empty()
     }
 
     /// Where a text holds a secret that it cannot hold by chance, as it could `postgres` or `default`.
     pub(crate) fn unmistakable_in(&self, text: &str) -> Vec<Range<usize>> {
-        let secrets = self.secrets.borrow();
-        let found = secrets.find(text).into_iter().filter(|found| !is_ordinary(secrets.secret(found.secret)));
-        found.map(|found| found.range).collect()
+        let found = self.secrets.borrow().find(text).into_iter().map(|found| found.range);
+        found.filter(|range| !is_ordinary(&text[range.clone()])).collect()
     }
 
     /// The text with each secret replaced.

@@ -3,7 +3,7 @@
 use pawl_phases::jq::{Data, Sharing};
 use serde_json::Value;
 
-use super::Shape;
+use super::{Shape, kept_text};
 use crate::secret::Masker;
 
 /// So many objects share their equal parts, and then give up their texts together.
@@ -31,13 +31,13 @@ impl ForJq {
             let mut sharing = Sharing::default();
             for held in batch.iter() {
                 items.push(shape.data(held, &mut sharing, masker));
-                if (built + sharing.bytes()).saturating_sub(freed) > room {
+                if (built + sharing.bytes() + masker.bytes()).saturating_sub(freed) > room {
                     return None;
                 }
             }
             built += sharing.bytes();
             if uses_up {
-                freed += batch.iter_mut().map(|held| held.take().as_str().map_or(0, str::len)).sum::<usize>();
+                freed += batch.iter_mut().map(|held| kept_text(&held.take()).len()).sum::<usize>();
             }
         }
         Some(Self { list: items.into_iter().collect(), bytes: built.saturating_sub(freed) })

@@ -13,7 +13,7 @@ use crate::stop::{Reason, Result};
 #[derive(Clone, Copy)]
 pub(crate) enum Shape<'a> {
     Whole,
-    /// Whole, but as JSON text. One that may hold secrets stays a value, to be marked when it is read.
+    /// Whole, but as JSON text. One that may hold secrets has that text in a list, and is marked when it is read.
     /// Read it only through [`View::as_data`](super::View::as_data), which may use it up.
     Compact,
     /// The first output of a source's `keep`, as JSON text, which takes a fifth of the memory of a value. If it holds a
@@ -43,6 +43,11 @@ impl<'a> Shape<'a> {
                 let marks = Marks::deserialize(&marked[1]).expect("the view wrote these marks");
                 Data::from_json_text(kept_text(marked)).with_marks(&marks)
             }
+            (Self::Compact, wrapped) => {
+                let text = kept_text(wrapped);
+                sharing.count_apart(text);
+                masker.listed_object(&serde_json::from_str(text).expect("the view wrote this JSON"))
+            }
             _ => masker.listed_object(held),
         }
     }
@@ -61,8 +66,9 @@ impl<'a> Shape<'a> {
             metadata.remove("managedFields");
         }
         let kept = match self {
-            Self::Compact if !holds_secrets(&object) => Some(object.to_string().into()),
-            Self::Whole | Self::Compact => Some(object),
+            Self::Compact if holds_secrets(&object) => Some(json!([object.to_string()])),
+            Self::Compact => Some(object.to_string().into()),
+            Self::Whole => Some(object),
             Self::Labels => Some(object["metadata"]["labels"].take()),
             Self::Decoded(_, decode) => Some(decode(&object).map_err(|error| Reason::Failed.because(about(&error)))?),
             Self::Keep(expr, _) => {
@@ -93,7 +99,7 @@ fn as_held(kept: &Data) -> std::result::Result<Value, RunError> {
     Ok(if kept.has_secret() { json!([text, kept.marks()]) } else { text.into() })
 }
 
-/// The JSON text of what [`Shape::Keep`] holds.
+/// The JSON text of what [`Shape::Keep`] or [`Shape::Compact`] holds.
 pub(crate) fn kept_text(held: &Value) -> &str {
     held.as_str().or(held[0].as_str()).expect("the view wrote this text")
 }

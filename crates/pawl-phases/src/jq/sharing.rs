@@ -37,6 +37,12 @@ impl<'t> Sharing<'t> {
         Data(self.build(json))
     }
 
+    /// Counts a value that is made from this text in another way, and shares nothing.
+    pub fn count_apart(&mut self, json: &str) {
+        let entries = json.matches("\":").count();
+        self.bytes += json.len() + entries * (BYTES_OF_AN_ENTRY + 2 * BYTES_OF_A_SCALAR);
+    }
+
     /// About the memory that all its values take together.
     pub fn bytes(&self) -> usize {
         self.bytes

@@ -75,6 +75,18 @@ fn the_password_in_a_secret_s_file_is_masked_alone_and_the_words_beside_it_are_n
 }
 
 #[test]
+fn a_key_is_masked_as_stored_and_line_by_line_and_takes_little_more_than_its_own_size() {
+    let mut random = fastrand::Rng::with_seed(1);
+    let lines: Vec<String> =
+        (0..50).map(|_| std::iter::repeat_with(|| random.alphanumeric()).take(64).collect()).collect();
+    let key = lines.join("\n");
+    let stored = BASE64_STANDARD.encode(&key);
+    let masker = knowing(json!(stored));
+    assert_eq!(masker.text(&format!("{stored}, {}", lines[7])), "<masked>, <masked>");
+    assert!(masker.bytes() < 3 * key.len(), "{}", masker.bytes());
+}
+
+#[test]
 fn of_helm_values_only_the_private_ones_that_look_secret_are_searched_for() {
     let values = json!({"storageClass": "longhorn", "password": "admin", "seed": "Xq7vK2mZ9w", "tag": "9f86d081"});
     for spec in
