@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 
 use super::history::Tail;
 use super::records::Records;
-use super::{Order, StepPath, migration};
+use super::{Order, StepPath, Stored};
 use crate::cluster::Address;
 use crate::event::{Diagnosis, Verb, Versions};
 use crate::secret::Masked;
@@ -229,44 +229,6 @@ impl StepState {
     }
 }
 
-/// A value in the ConfigMap, or the key under which the vault holds it because it is secret or large.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) enum Stored {
-    Plain(Value),
-    Secret(String),
-    Large(String),
-    /// It is secret where its marks say so, which are another value in the vault.
-    Marked {
-        value: String,
-        marks: String,
-        /// It was computed by a step that had read a Secret or a sensitive input.
-        sensitive: bool,
-    },
-}
-
-impl Stored {
-    pub(crate) fn key(&self) -> Option<&String> {
-        match self {
-            Self::Plain(_) => None,
-            Self::Secret(key) | Self::Large(key) | Self::Marked { value: key, .. } => Some(key),
-        }
-    }
-
-    pub(super) fn key_of_marks(&self) -> Option<&String> {
-        if let Self::Marked { marks, .. } = self { Some(marks) } else { None }
-    }
-
-    pub(crate) fn is_secret(&self) -> bool {
-        matches!(self, Self::Secret(_) | Self::Marked { .. })
-    }
-
-    /// Whether a step that reads it counts as sensitive.
-    pub(crate) fn is_sensitive(&self) -> bool {
-        matches!(self, Self::Secret(_) | Self::Marked { sensitive: true, .. })
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Items {
     pub(crate) items: Stored,
@@ -426,47 +388,4 @@ impl Journal {
         let kept = Self { inputs: self.inputs, approvals_from: self.approvals_from, ..kept };
         Self { obeyed: first_order, index: Index { orders_in_history: obeyed, ..Index::default() }, ..kept }
     }
-
-    /// Reads a stored journal of any format so far, or says why it cannot be used.
-    pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Head {
-            #[serde(default)]
-            format: Value,
-        }
-        let head: Head = serde_json::from_str(text).map_err(|error| format!("it is not JSON: {error}"))?;
-        let read = || {
-            // The values in it are bounded when they are stored. One in format 1 can be a few levels deeper than that.
-            let mut reader = serde_json::Deserializer::from_str(text);
-            if is_shallow(text) {
-                reader.disable_recursion_limit();
-            }
-            Self::deserialize(&mut reader).map_err(|error| format!("it is damaged, or from a newer pawl: {error}"))
-        };
-        match head.format.as_u64() {
-            Some(1) => read().map(migration::from_format_1),
-            Some(FORMAT) => read(),
-            Some(newer @ FORMAT..) => {
-                Err(format!("it has format {newer}, and this pawl reads up to {FORMAT}: use a newer pawl"))
-            }
-            _ => Err("it has no format number".into()),
-        }
-    }
-}
-
-/// Whether JSON text nests so little that reading it cannot overflow the stack.
-fn is_shallow(text: &str) -> bool {
-    const DEEPEST: usize = 160;
-    let (mut depth, mut in_string, mut escaped) = (0usize, false, false);
-    text.bytes().all(|byte| {
-        match byte {
-            _ if std::mem::take(&mut escaped) => {}
-            b'\\' => escaped = true,
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        depth <= DEEPEST
-    })
 }
