@@ -201,3 +201,25 @@ async fn a_write_that_the_server_alters_is_restored_by_an_abort() -> Result<()> 
     }
     Ok(())
 }
+
+#[tokio::test]
+async fn a_check_that_may_fail_is_a_warning_before_the_first_change_as_after_it() -> Result<()> {
+    let check = |id: &str| format!("{{id: {id}, onFailure: warn, check: {{findings: '\"it is {id}\"'}}}}");
+    let trial = Trial::start(&[&check("early"), COUNT, &check("late")]).await?;
+    assert_says(&exits(0, trial.run(&[PATIENT])).await?.stdout, &["it is early", "it is late"]);
+    assert_eq!(trial.count().await?, 1);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_plan_of_the_rest_of_a_run_judges_the_checks_that_a_resume_would() -> Result<()> {
+    let check = r#"{id: shut, check: {findings: '$gate | select(.data.open == "yes") | "the gate is open"'}}"#;
+    let trial = Trial::start(&[check, COUNT, GATE, CREATE]).await?;
+    exits(1, trial.run(&[PATIENT, "--max-wait=1s"])).await?;
+    exits(0, trial.run(&["--dry-run"])).await?;
+    trial.open_gate().await?;
+    for options in [["--dry-run"], [PATIENT]] {
+        assert_says(&exits(1, trial.run(&options)).await?.stderr, &["blocked by shut", "the gate is open"]);
+    }
+    Ok(())
+}

@@ -50,5 +50,6 @@ pub use journal::{Entry, FORMAT as JOURNAL_FORMAT, Happening, State, StepState};
 pub use offline::{Scene, snapshot};
 pub use operator::{Operator, Order, Receipt, RunHistory, RunStatus, StepStatus, Unmatched};
 pub use run::{Options, Runner, check, plan, run};
+pub use secret::{keys_of_written_credentials, may_hold_credentials, passwords_of_addresses};
 pub use sources::Inputs;
 pub use stop::{Reason, Stop};

@@ -85,6 +85,8 @@ async fn a_resume_knows_the_secrets_that_earlier_processes_wrote_to_other_object
     discreetly(1, &trial, trial.run(&[PATIENT, "--max-wait=1s"])).await?;
     trial.open_gate().await?;
 
+    let evaluated = discreetly(0, &trial, trial.pawl(["eval", &trial.file(""), "$web.spec"])).await?;
+    assert_says(&evaluated.stdout, &["<masked>"]);
     assert_says(&discreetly(0, &trial, trial.run(&["--dry-run"])).await?.stdout, &["value: <masked>", "web:2"]);
     assert_says(&discreetly(0, &trial, trial.run(&[PATIENT])).await?.stdout, &["show: <masked>"]);
     let web = trial.api.get(DEPLOYMENT, "default/web").await?;
@@ -102,6 +104,10 @@ async fn a_program_s_output_is_searched_for_the_fields_of_a_secret_s_file_and_th
     trial.api.patch(SECRET, "default/credentials", config).await?;
     let run = trial.run(&[PATIENT]).env("CHART", "https://robot:canary-in-an-address@charts.invalid/a.tgz");
     assert_says(&discreetly(0, &trial, run).await?.to_string(), &["no: <masked> https://robot:<masked>"]);
+
+    trial.rewrite(&["{id: careless, check: {findings: $inputs.chart}}"])?;
+    let run = trial.run(&[PATIENT, "--new", "--set=chart=jdbc:mysql://robot:canary/too@a:1,b:2/shop"]);
+    assert_says(&discreetly(3, &trial, run).await?.stderr, &["robot:<masked>@a:1", "next:"]);
     Ok(())
 }
 
@@ -121,6 +127,19 @@ async fn an_ordinary_word_among_helm_values_is_masked_only_where_it_came_from_th
     let run = discreetly(0, &trial, trial.run(&[PATIENT])).await?.stdout;
     assert_says(&run, &["longhorn-system/longhorn refuses <masked>", "class <masked>"]);
     assert_eq!(trial.api.get(CONFIG_MAP, APP).await?.text("/data/word"), "canary");
+    Ok(())
+}
+
+#[tokio::test]
+async fn an_object_whose_name_is_masked_is_accepted_by_its_real_name_and_no_other_with_it() -> Result<()> {
+    let findings = r#"'$credentials | {object: ("postgres-0", "mariadb-0")} | .message = "\(.object) is down"'"#;
+    let trial = with_credentials(&[COUNT, &format!("{{id: up, check: {{findings: {findings}}}}}")]).await?;
+    trial.api.patch(SECRET, "default/credentials", json!({"stringData": {"a": "postgres", "b": "mariadb"}})).await?;
+    assert_says(&exits(1, trial.run(&[PATIENT])).await?.stderr, &["<masked>-0 is down"]);
+    for (object, code) in [("postgres-0", 1), ("mariadb-0", 0)] {
+        exits(0, laptop(&trial, &["accept", "up", object, "--reason=known"])).await?;
+        exits(code, trial.run(&[PATIENT])).await?;
+    }
     Ok(())
 }
 
@@ -163,6 +182,18 @@ async fn a_host_file_that_gets_a_private_value_becomes_private_and_its_neighbour
     for (name, _, for_others) in files {
         assert_eq!(fs::metadata(host.join(name))?.permissions().mode() & 0o007, for_others, "{name}");
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_copy_of_a_file_that_only_its_folder_keeps_private_is_private() -> Result<()> {
+    let trial = Trial::start(&["{id: copy, hostFile: {path: /copy, copyOf: host/closed/token}}"]).await?;
+    let host = trial.add_host()?;
+    fs::create_dir(host.join("closed"))?;
+    fs::write(host.join("closed/token"), "canary")?;
+    fs::set_permissions(host.join("closed"), fs::Permissions::from_mode(0o700))?;
+    discreetly(0, &trial, trial.run(&[PATIENT])).await?;
+    assert_eq!(fs::metadata(host.join("copy"))?.permissions().mode() & 0o777, 0o600);
     Ok(())
 }
 

@@ -50,6 +50,11 @@ impl Address {
         let name = Some(self.name.clone());
         Selection { name, ..Selection::all(&self.resource, self.namespace.as_deref()) }
     }
+
+    /// Whether the object does work by coming into being.
+    pub(crate) fn is_workload(&self) -> bool {
+        ["jobs.batch", "pods"].contains(&self.resource.as_str())
+    }
 }
 
 /// A pipeline may have made the name out of a secret.

@@ -263,6 +263,7 @@ async fn preview<E: Effect>(plan: &Plan<'_>, operation: &Operation<'_>, effect: 
         reporter.emit(Event::Warning { step: step.clone(), message });
     }
     let has_undo = intent.as_ref().is_some_and(|intent| undo_of(operation, intent).is_some());
+    let is_workload = effect.target().is_workload();
     let mut lines = Vec::new();
     if let Some(intent) = intent {
         // What a run could not journal, it would refuse.
@@ -278,7 +279,7 @@ async fn preview<E: Effect>(plan: &Plan<'_>, operation: &Operation<'_>, effect: 
             plan.refused.borrow_mut().push(reporter.masker.text(&format!("{step}: {object}: {why}")));
         }
         // An abort can delete a Job, but not what that has done.
-        let undoable = has_undo && verb != Verb::Run;
+        let undoable = has_undo && verb != Verb::Run && !(is_workload && verb == Verb::Create);
         reporter.emit(Event::Planned { step: step.clone(), verb, object, diff, tried, undoable, restarts });
     }
     Ok(())

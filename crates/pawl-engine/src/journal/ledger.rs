@@ -109,8 +109,9 @@ impl<'a> Ledger<'a> {
 
     /// Tells the caller and the history which objects a step is about to fail for.
     pub(crate) fn offer(&self, step: String, objects: &[String]) {
+        let can_be_shown = objects.iter().filter(|object| !self.reporter.masker.finds_any(object));
         let objects: Vec<String> =
-            IndexSet::<_>::from_iter(objects).into_iter().take(Diagnosis::MOST_ACCEPTABLE).cloned().collect();
+            IndexSet::<_>::from_iter(can_be_shown).into_iter().take(Diagnosis::MOST_ACCEPTABLE).cloned().collect();
         if !objects.is_empty() {
             self.note(Happening::AtFault { step: step.clone(), objects: objects.clone() });
             self.reporter.emit(Event::AtFault { step, objects });

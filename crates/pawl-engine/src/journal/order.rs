@@ -96,10 +96,8 @@ impl Mask for Order {
             Instruction::Retry { step: _ } | Instruction::Unskip { step: _ } => {}
             Instruction::Skip { reason, step: _ } => reason.mask(masker),
             Instruction::Approve { reason, step: _, gate: _ } | Instruction::Abort { reason } => reason.mask(masker),
-            Instruction::Accept { object, reason, step: _ } => {
-                object.mask(masker);
-                reason.mask(masker);
-            }
+            // An operator has typed the name. Masked, it would match no object.
+            Instruction::Accept { reason, object: _, step: _ } => reason.mask(masker),
         }
     }
 }

@@ -6,13 +6,14 @@ use serde_json::Value;
 
 use super::Runner;
 use super::phases::{self, Extent};
+use super::preview::recall_secrets;
 use crate::effects::{Driver, Plan};
-use crate::journal::{Ledger, StepPath};
+use crate::journal::{JournalMap, Ledger, StepPath};
 use crate::secret::{MASK, Masker};
 use crate::sources::{Scope, Sources, Vantage};
 use crate::steps::Mode;
 use crate::stop::{Reason, Result};
-use crate::view::View;
+use crate::view::{Shape, View};
 
 /// Preflight is gone through only if the expression turns out to need what that captures.
 pub(super) async fn evaluate(runner: &Runner<'_>, expr: &Expr) -> Result<Vec<Value>> {
@@ -42,12 +43,27 @@ async fn attempt(runner: &Runner<'_>, expr: &Expr, with_preflight: bool) -> Resu
     }
     let mut view = View::new(connection);
     let mut scope = Scope::of_pipeline(&sources, &mut view, "eval");
-    let bound = scope.bind(expr).await?;
+    let mut bound = scope.bind(expr).await?;
+    if scope.view.selections().next().is_some() {
+        recall_secrets_of_runs(&mut scope).await;
+        scope.refresh();
+        bound = scope.bind(expr).await?;
+    }
     if let Some(resource) = scope.unserved.take() {
         scope.pass_over_unserved(&resource).await?;
     }
     let outputs = bound.shown(&Data::default())?;
     Ok(outputs.into_iter().map(|output| masked(output, connection.masker())).collect())
+}
+
+/// A run of the pipeline may have written a secret to the objects that the expression reads.
+async fn recall_secrets_of_runs(scope: &mut Scope<'_, '_>) {
+    let definition = &scope.sources.pipeline.definition;
+    let journals = JournalMap::of_pipeline(&definition.journal.namespace, &definition.name);
+    let maps = scope.view.glance(&journals, Shape::Whole).await.cloned().unwrap_or_default();
+    for map in maps.into_values() {
+        recall_secrets(&JournalMap(map), &scope.retry).await;
+    }
 }
 
 /// Masks the known secrets that have no mark, as in an object that one was once written to.

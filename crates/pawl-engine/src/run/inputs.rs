@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::Runner;
 use crate::event::Event;
 use crate::journal::{Journal, Ledger, State, Stored, Transition};
+use crate::secret::may_hold_credentials;
+use crate::sources::line;
 use crate::stop::{Reason, Result, Stop};
 
 /// What warnings about inputs stand under.
@@ -114,10 +116,8 @@ fn fixed<'r>(runner: &Runner<'r>) -> impl Iterator<Item = &'r String> + use<'r> 
     runner.pipeline.definition.inputs.iter().filter(|(_, input)| !input.may_change).map(|(name, _)| name)
 }
 
-/// An address with a user or a signed query is a secret, whether or not its input is declared as one.
 fn is_secret(runner: &Runner, name: &str) -> bool {
-    let address = runner.inputs.values[name].as_str().and_then(|text| text.split_once("://"));
-    runner.pipeline.definition.inputs[name].sensitive || address.is_some_and(|(_, rest)| rest.contains(['@', '?']))
+    runner.pipeline.definition.inputs[name].sensitive || may_hold_credentials(&line(&runner.inputs.values[name]))
 }
 
 fn warn(runner: &Runner, message: String) {

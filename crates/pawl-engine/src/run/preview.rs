@@ -32,6 +32,16 @@ pub(super) async fn preview(runner: &Runner<'_>, extent: Extent) -> Result<()> {
     plan.verdict()
 }
 
+/// Learns the secrets that an unfinished run has put to use, for a command that does not go on from it. A caller who may
+/// not read its vault goes without.
+pub(super) async fn recall_secrets(map: &JournalMap, retry: &RetryPolicy<'_>) {
+    if let Some(journal) = map.journal().ok().filter(|journal| journal.committed && !journal.state.has_ended()) {
+        let ledger = Ledger::new(&retry.connection.reporter);
+        ledger.load(journal);
+        Vault::open(map, &ledger, retry).await.ok();
+    }
+}
+
 /// Fills the ledger as a run would, or gives the summary of a run that is already done.
 async fn load_journal(runner: &Runner<'_>, sources: &Sources<'_>) -> Result<Option<Summary>> {
     let (ledger, retry) = (sources.ledger, RetryPolicy::new(sources.connection, "journal", runner.patience));
@@ -47,7 +57,11 @@ async fn load_journal(runner: &Runner<'_>, sources: &Sources<'_>) -> Result<Opti
         sources.connection.reporter.emit(Event::Warning { step: "journal".into(), message });
         Ok(None)
     })?;
-    let Some(map) = map.filter(|_| !runner.options.new) else { return Ok(None) };
+    let Some(map) = map else { return Ok(None) };
+    if runner.options.new {
+        recall_secrets(&JournalMap(map), &retry).await;
+        return Ok(None);
+    }
     match start::from_stored(runner, sources, &identity, JournalMap(map), false).await? {
         Start::AlreadyDone(summary) => return Ok(Some(summary)),
         Start::From { journal, map, .. } => {

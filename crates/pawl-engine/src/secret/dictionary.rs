@@ -109,10 +109,19 @@ impl Dictionary {
         let place = |(significant, secret): (Range<usize>, usize)| {
             let range = in_text(significant.start)..in_text(significant.end - 1) + 1;
             let is_meant = significant.len() >= UNMISTAKABLE || stands_alone(text, &range, self.secret(secret));
-            is_meant.then_some(Occurrence { range, secret })
+            is_meant.then(|| Occurrence { range: with_edges_of_base64(text, range, self.secret(secret)), secret })
         };
         found.into_iter().filter_map(place).collect()
     }
+}
+
+/// Within a longer base64 text, the group of four on either side of a secret holds a few of its bytes too.
+fn with_edges_of_base64(text: &str, range: Range<usize>, secret: &str) -> Range<usize> {
+    let is_base64 = |byte: &u8| byte.is_ascii_alphanumeric() || b"+/=".contains(byte);
+    let before = text[..range.start].bytes().rev().take(4).take_while(is_base64).count();
+    let after = text[range.end..].bytes().take(4).take_while(is_base64).count();
+    let is_encoded = before + after > 0 && inside_base64(secret).any(|form| form == text[range.clone()]);
+    if is_encoded { range.start - before..range.end + after } else { range }
 }
 
 /// Whether a short secret is a word of the text: not part of a longer one, nor made of two.

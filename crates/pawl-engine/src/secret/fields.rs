@@ -4,11 +4,11 @@
 
 use base64::prelude::*;
 use pawl_phases::yaml;
-use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
+use super::addresses::credentials_of_addresses;
 use super::dictionary::UNMISTAKABLE;
-use super::words::{is_ordinary, names_a_credential};
+use super::words::{is_ordinary, looks_random, names_a_credential};
 
 /// What stands between the keys and values of INI, TOML, XML, shell variables, queries and connection strings.
 const SEPARATORS: [char; 13] = [' ', '\t', '=', ':', ';', ',', '&', '?', '<', '>', '"', '\'', '@'];
@@ -40,6 +40,12 @@ pub(super) fn random_words_in(text: &str) -> impl Iterator<Item = &str> {
     words.filter(|word| word.len() >= UNMISTAKABLE && !is_ordinary(word))
 }
 
+/// The credentials in a line of options or variables, such as `--password=WORD`.
+pub(super) fn credentials_in_options(line: &str) -> impl Iterator<Item = &str> {
+    let options = line.split_whitespace().filter_map(|word| word.split_once('='));
+    options.filter(|(key, _)| names_a_credential(key.trim_start_matches('-'))).map(|(_, value)| value)
+}
+
 /// The rest of a line such as `export PASSWORD="two words"`.
 pub(super) fn assigned_credential(line: &str) -> Option<&str> {
     let (key, value) = line.split_once(['=', ':'])?;
@@ -47,27 +53,18 @@ pub(super) fn assigned_credential(line: &str) -> Option<&str> {
     names_a_credential(key).then(|| value.trim().trim_matches(['"', '\'']))
 }
 
-/// The credentials of each address in a text, as they are written and as they are meant.
-pub(super) fn credentials_of_addresses(text: &str) -> impl Iterator<Item = String> {
-    let addresses = text.split("://").skip(1).filter_map(|rest| rest.split(char::is_whitespace).next());
-    let written =
-        addresses.flat_map(|address| password_of_address(address).into_iter().chain(tokens_in_query(address)));
-    written.flat_map(|text| [text.to_owned(), percent_decode_str(text).decode_utf8_lossy().into()])
-}
-
-/// Of `USER:PASSWORD@HOST/PATH`. A user alone is a token.
-fn password_of_address(address: &str) -> Option<&str> {
-    let (login, _host) = address.split('/').next()?.rsplit_once('@')?;
-    match login.split_once(':') {
-        Some((_user, password)) => Some(password),
-        None => (!is_ordinary(login)).then_some(login),
-    }
-}
-
-fn tokens_in_query(address: &str) -> impl Iterator<Item = &str> {
-    let query = address.split_once('?').map_or("", |(_, query)| query);
-    let parameters = query.split(['&', '#', '"', '\'']).filter_map(|parameter| parameter.split_once('='));
-    parameters.filter(|(key, _)| *key == "key" || names_a_credential(key)).map(|(_, token)| token)
+/// The keys of the credentials that a file spells out, whatever its language: `password: Xq7vK2mZ`, `.token = "Xq7vK2mZ"`.
+pub fn keys_of_written_credentials(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices(['=', ':']).filter_map(|(at, _)| {
+        let before = text[..at].trim_end_matches([' ', '"', '\'']);
+        let key = before.rsplit(|c: char| !c.is_alphanumeric() && !"-_".contains(c)).next();
+        let key = key.filter(|key| names_a_credential(key))?;
+        let after = text[at + 1..].trim_start_matches([' ', '"', '\'']);
+        let value = after.split(|c: char| c.is_whitespace() || "\"',;}]".contains(c)).next()?;
+        let is_computed =
+            value.starts_with(['.', '/', '=', '*', '&', '@']) || value.contains(['$', '{', '(', '<', '%', '|', '[']);
+        (!is_computed && value.len() >= UNMISTAKABLE && looks_random(value)).then_some(key)
+    })
 }
 
 /// Of a text that is only `USER:PASSWORD`, which an address and a host with its port are not.

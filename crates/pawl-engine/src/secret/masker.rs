@@ -11,9 +11,10 @@ use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::MASK;
+use super::addresses::credentials_of_addresses;
 use super::dictionary::{Dictionary, LONGEST_PASSPHRASE, UNMISTAKABLE};
 use super::fields::{
-    assigned_credential, credentials_in, credentials_of_addresses, decoded, document_in, random_words_in,
+    assigned_credential, credentials_in, credentials_in_options, decoded, document_in, random_words_in,
 };
 use super::helm_values::{PublicPaths, may_hold_helm_values, path_in_values};
 use super::words::{Setting, each_setting, is_ordinary};
@@ -72,6 +73,7 @@ impl Masker {
                 if setting.looks_secret() && !self.is_public_value(setting.text) {
                     learn_part(setting.text);
                 }
+                credentials_in_options(setting.text).for_each(learn_part);
             });
             return;
         }
@@ -129,7 +131,7 @@ impl Masker {
                 credentials_in(text).iter().for_each(|credential| self.learn_text(credential));
                 random_words_in(text).for_each(|word| self.learn_text(word));
             }
-            None if is_ordinary(text.trim()) => {}
+            None if is_ordinary(text.trim()) => credentials_in_options(text).for_each(|word| self.learn_text(word)),
             None => self.learn_text(text.trim()),
         }
     }
@@ -151,8 +153,9 @@ impl Masker {
     /// Learns what an object holds: a Secret's data, or the Helm values in a custom resource.
     pub(crate) fn learn_object(&self, object: &Value) {
         if object["kind"] == "Secret" {
-            self.learn(&object["stringData"]);
-            self.learn(&object["data"]);
+            // A ServiceAccount's token comes with the name of its namespace.
+            let entries = ["stringData", "data"].into_iter().filter_map(|field| object[field].as_object()).flatten();
+            entries.filter(|(key, _)| *key != "namespace").for_each(|(_, value)| self.learn(value));
         }
         if may_hold_helm_values(object) {
             each_setting(object, &mut |setting| {

@@ -10,6 +10,7 @@
 //! Every exit (the event listener, the checkpoint, the history, Kubernetes Events and the error of a run) accepts only
 //! a [`Masked`] value, and only the masker makes one.
 
+mod addresses;
 mod dictionary;
 mod diff;
 mod fields;
@@ -22,7 +23,9 @@ mod words;
 pub(crate) use pawl_phases::jq::MASK;
 use serde_json::Value;
 
+pub use self::addresses::{may_hold_credentials, passwords_of_addresses};
 pub(crate) use self::diff::SERVER_METADATA;
+pub use self::fields::keys_of_written_credentials;
 pub(crate) use self::helm_values::{VALUES_FIELDS, path_in_values};
 pub(crate) use self::masked::{Mask, Masked};
 pub(crate) use self::masker::Masker;

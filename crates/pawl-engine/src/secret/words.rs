@@ -14,7 +14,10 @@ const CREDENTIALS: [&str; 9] =
 /// The same for a key that ends so, unless it holds a map: `auth` is a credential, and `auth.database` is none.
 const CREDENTIAL_ENDINGS: [&str; 9] = ["pass", "key", "auth", "pw", "pin", "salt", "authorization", "sig", "signature"];
 /// A key that ends so holds the name of something, even if it also mentions a credential.
-const NAME_ENDINGS: [&str; 22] = [
+const NAME_ENDINGS: [&str; 25] = [
+    "ttl",
+    "dir",
+    "source",
     "name",
     "namespace",
     "ref",
@@ -77,7 +80,15 @@ fn walk<'d>(value: &'d Value, path: &mut Vec<&'d str>, is_credential: bool, take
         Value::Null | Value::Bool(_) => {}
         Value::String(text) => take(Setting { path, text, is_credential }),
         Value::Number(number) => take(Setting { path, text: &number.to_string(), is_credential }),
-        Value::Array(items) => items.iter().for_each(|item| walk(item, path, is_credential, take)),
+        Value::Array(items) => {
+            // In a list of arguments, an option says what the next one is.
+            let mut follows_its_option = false;
+            for item in items {
+                walk(item, path, is_credential || follows_its_option, take);
+                let option = item.as_str().and_then(|text| text.strip_prefix("--")).filter(|it| !it.contains('='));
+                follows_its_option = option.is_some_and(names_a_credential);
+            }
+        }
         Value::Object(entries) => {
             for (key, entry) in entries {
                 // In a list of variables, the name says what the value is.
@@ -119,6 +130,11 @@ pub(super) fn is_ordinary(text: &str) -> bool {
         words().all(is_word) && spelt_out.count() <= MOST_WORDS
     };
     text.split(['/', ':', ',', '=']).all(|part| is_version(part) || part.split('.').all(is_name))
+}
+
+/// Whether some part of a text is no word. A long name is neither this nor ordinary.
+pub(super) fn looks_random(text: &str) -> bool {
+    !is_ordinary(text) && !text.split(['-', '_', '.', '/', ':']).all(is_word)
 }
 
 /// Such as `v1.33.5+rke2r1`.

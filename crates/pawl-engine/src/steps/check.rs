@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use pawl_phases::jq::Data;
-use pawl_phases::model::{self, Action, Check, Severity, Step};
+use pawl_phases::model::{self, Action, Check, OnFailure, Severity, Step};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -85,6 +85,17 @@ pub(super) async fn check<'a>(context: &mut StepContext<'a, '_>, check: &'a Chec
 pub(super) async fn first_blocking<'a>(scope: &mut Scope<'a, '_>, check: &'a Check) -> Result<Option<String>> {
     let blocked = judge(scope, check).await?.filter(|report| report.grace.is_some());
     Ok(blocked.and_then(|report| report.findings.into_iter().next()).map(|finding| finding.message))
+}
+
+/// Judges a check that a run would stop at. The preview goes on, and ends as that run would.
+pub(super) async fn block_the_preview<'a>(context: &mut StepContext<'a, '_>, check: &'a Check) -> Result<()> {
+    let report = judge(&mut context.scope, check).await?;
+    announce(context, report.as_ref());
+    let blocked = report.and_then(|report| report.into_blocked(&context.path));
+    if let Some(blocked) = blocked.filter(|_| context.step.on_failure == OnFailure::Stop) {
+        context.gate.add(blocked);
+    }
+    Ok(())
 }
 
 /// Whether a step is a check that could block, or holds one.

@@ -31,18 +31,28 @@ async fn change<'a>(context: &mut StepContext<'a, '_>, file: &'a HostFile, host:
         }
         FileChange::Remove => driver.make(&context.operation("remove"), &mut FileRemoval { host, target }).await,
         FileChange::Copy(original) => {
-            let original = Repository::new(&location(&mut context.scope, original).await?);
+            let original = location(&mut context.scope, original).await?;
+            let sensitive = context.is_sensitive() || is_private_on(&host, &original).map_err(on_the_host)?;
             let mut copy = FileCopy {
                 host,
                 target,
-                original,
+                original: Repository::new(&original),
                 disk_limit: file.disk_limit.unwrap_or(100),
                 executable: file.executable == Some(true),
-                sensitive: context.is_sensitive(),
+                sensitive,
                 retry: context.scope.retry.clone(),
             };
             driver.make(&context.operation("copy"), &mut copy).await
         }
+    }
+}
+
+/// Whether a path of this machine leads to a file of the host that its mode or its folders keep from other users.
+fn is_private_on(host: &Host, path: &str) -> anyhow::Result<bool> {
+    let root = std::path::absolute(host.locate("/")?)?;
+    match std::path::absolute(path)?.strip_prefix(root) {
+        Ok(inside) => host.is_private(&format!("/{}", inside.display())),
+        Err(_) => Ok(false),
     }
 }
 

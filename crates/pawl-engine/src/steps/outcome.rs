@@ -103,7 +103,9 @@ pub(super) fn excuse(context: &StepContext, stop: Stop) -> Result<Outcome> {
     // So has that of an earlier step, which ran again for this one's sake.
     let is_of_another = stop.step.as_ref().is_some_and(|step| !context.path.contains(&StepPath::parse(step)));
     let in_doubt = context.scope.ledger().read().has_intent_within(&context.path);
-    let is_own_failure = stop.reason == Reason::Failed && !is_of_an_item && !is_of_another;
+    // A check that blocks before the first change refuses the run, and after it fails.
+    let has_failed = matches!(stop.reason, Reason::Failed | Reason::Refused);
+    let is_own_failure = has_failed && !is_of_an_item && !is_of_another;
     if context.step.on_failure == OnFailure::Stop || !is_own_failure || in_doubt {
         return Err(stop);
     }

@@ -148,6 +148,7 @@ impl<'a> Judge<'_, 'a, '_> {
         let judged = Box::pin(self.step(visit, &mut context, passed_at, record.is_none())).await;
         match judged {
             Err(stop) if stop.step.is_some() => Err(stop),
+            Err(stop) if stop.reason == Reason::Unknown => Ok(()),
             Err(stop) if stop.reason == Reason::Failed && self.changes.may_explain(view, passed_at) => Ok(()),
             judged => judged.map_err(|stop| stop.in_step(&visit.path)),
         }
@@ -231,6 +232,9 @@ impl<'a> Judge<'_, 'a, '_> {
         if self.changes.may_explain(context.scope.view, passed_at) {
             context.scope.warn(format!("it no longer passes, which may be the run's own doing: {finding}"));
             return Ok(());
+        }
+        if !context.mode.is_live() {
+            return check::block_the_preview(context, check).await;
         }
         let judged = check::check(context, check).await;
         context.scope.connection().reporter.resolved(&context.path.to_string());

@@ -156,7 +156,7 @@ impl<'a> Walker<'a> {
     }
 
     fn leave_behind(&self, visit: Visit<'a>, ended_before_this_pass: bool) {
-        if visit.turn == Turn::InOrder && self.mode.is_live() {
+        if visit.turn == Turn::InOrder {
             self.passed.add(visit, ended_before_this_pass);
         }
     }

@@ -22,11 +22,12 @@ pub(crate) fn log(event: &Event) {
             let listed = fields.iter().take(4).map(String::as_str).chain((fields.len() > 4).then_some("…"));
             let listed =
                 if fields.is_empty() { String::new() } else { format!(" ({})", listed.collect::<Vec<_>>().join(", ")) };
-            info!(
-                "{step}: {}{} {object}{listed}",
-                if *found { "not sent again: had already " } else { "" },
-                past(*verb)
-            );
+            let done = match (found, verb) {
+                (false, _) => past(*verb).to_owned(),
+                (true, Verb::Run) => "not sent again: had already run".to_owned(),
+                (true, _) => format!("not sent again: had already {}", past(*verb)),
+            };
+            info!("{step}: {done} {object}{listed}");
         }
         Event::Unchanged { step, object } => info!("{step}: no change to {object}"),
         Event::Waiting(diagnosis) => {

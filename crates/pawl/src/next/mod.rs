@@ -123,7 +123,7 @@ impl NextCommands {
                 None => inputs::from_environment(input).filter(|value| !value.is_empty()),
             };
             match value {
-                Some(value) if input.sensitive || holds_credentials(&value) => {
+                Some(value) if input.sensitive || pawl_engine::may_hold_credentials(&value) => {
                     command.withheld.push((name.clone(), input.env.clone().unwrap_or_else(|| name.to_uppercase())));
                 }
                 Some(value) => command.flags.push(Flag::new("set", format!("{name}={value}"))),
@@ -173,10 +173,4 @@ impl Known {
         };
         self.context.iter().fold(command, |command, context| command.flag("context", context))
     }
-}
-
-/// An address with a user or a signed query is a secret, whether or not its input is declared as one.
-fn holds_credentials(value: &str) -> bool {
-    url::Url::parse(value)
-        .is_ok_and(|url| !url.username().is_empty() || url.password().is_some() || url.query().is_some())
 }

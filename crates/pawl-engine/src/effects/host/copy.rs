@@ -27,7 +27,7 @@ pub(crate) struct FileCopy<'a> {
     pub(crate) original: Repository,
     pub(crate) disk_limit: u8,
     pub(crate) executable: bool,
-    /// The step has read something secret.
+    /// The step has read something secret, or the original is private to the host.
     pub(crate) sensitive: bool,
     pub(crate) retry: RetryPolicy<'a>,
 }

@@ -7,15 +7,9 @@
 use super::{Kind, ObjectIntent, ObjectWrite};
 use crate::stop::{Reason, Result, Stop};
 
-const WORKLOADS: [&str; 2] = ["jobs.batch", "pods"];
-
-fn is_workload(intent: &ObjectIntent) -> bool {
-    WORKLOADS.contains(&intent.target.resource.as_str())
-}
-
 /// Gives the create of a workload the version from which the server is to vouch for it.
 pub(super) async fn note_absence(write: &ObjectWrite<'_>, intent: &mut ObjectIntent) -> Result<()> {
-    if is_workload(intent)
+    if intent.target.is_workload()
         && let Kind::Create { absent_at: version @ None, .. } = &mut intent.kind
     {
         let cluster = &write.retry.connection.cluster;
@@ -28,7 +22,7 @@ pub(super) async fn note_absence(write: &ObjectWrite<'_>, intent: &mut ObjectInt
 /// Whether an intent in doubt may have made a workload, which is absent now.
 pub(super) async fn may_have_run(write: &ObjectWrite<'_>, intent: &ObjectIntent) -> Result<bool> {
     let Kind::Create { uid, absent_at, .. } = &intent.kind else { return Ok(false) };
-    if !is_workload(intent) {
+    if !intent.target.is_workload() {
         return Ok(false);
     }
     let was_made = !uid.is_null() || write.reply.is_some();

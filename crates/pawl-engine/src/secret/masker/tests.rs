@@ -101,6 +101,14 @@ fn of_helm_values_only_the_private_ones_that_look_secret_are_searched_for() {
 }
 
 #[test]
+fn a_password_among_a_chart_s_arguments_is_masked_and_the_other_arguments_are_not() {
+    let masker = Masker::default();
+    let arguments = json!(["--password=opensesame", "--token", "letmein", "--zone", "north", "DB_PASSWORD=sesame"]);
+    masker.learn_helm_values(&json!({"args": arguments}));
+    assert_eq!(masker.text("opensesame letmein north sesame"), "<masked> <masked> north <masked>");
+}
+
+#[test]
 fn each_secret_that_is_put_to_use_is_listed_once_as_it_was_learnt() {
     let masker = knowing(json!(["first\"word", "second-word"]));
     assert!(masker.note_use(&json!([BASE64_STANDARD.encode("first\"word")]).to_string()));
@@ -139,7 +147,10 @@ proptest! {
     #[test]
     fn a_secret_inside_a_longer_base64_text_is_found(before in "[a-z:]{0,7}", after in "[a-z]{0,7}") {
         let encoded = BASE64_STANDARD.encode(format!("{before}correct-horse{after}"));
-        prop_assert!(knowing(json!("correct-horse")).finds_any(&encoded));
+        let masked = knowing(json!("correct-horse")).text(&encoded);
+        let (start, end) = masked.split_once(MASK).unwrap();
+        prop_assert!(start.len() / 4 * 3 <= before.len(), "{masked}");
+        prop_assert!(BASE64_STANDARD.decode(end).unwrap().len() <= after.len(), "{masked}");
     }
 
     #[test]

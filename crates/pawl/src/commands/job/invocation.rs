@@ -2,13 +2,13 @@
 
 use anyhow::{bail, ensure};
 use pawl_engine::Inputs;
+use pawl_engine::may_hold_credentials;
 use pawl_phases::Pipeline;
 use pawl_phases::model::Input;
 use serde_json::Value;
 use tracing::warn;
 
 use super::names::{Names, secret_variable, unexpanded};
-use super::secrecy::may_hold_credentials;
 use crate::commands::run;
 use crate::context::Context;
 use crate::recorded::{Flag, Recorded};

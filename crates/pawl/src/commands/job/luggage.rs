@@ -47,7 +47,7 @@ pub(super) fn pack(pipeline: &Pipeline, needs: &Needs, is_patched: bool) -> anyh
     let Some(folder) = &pipeline.folder else { return Ok(Files::new()) };
     let mut packed = own_files(pipeline, needs)?;
     for (path, user) in &needs.files {
-        match named_files(folder, path, &packed) {
+        match named_files(folder, path, &packed, &pipeline.definition.public_values) {
             Ok(files) => packed.extend(files),
             Err(why) => {
                 let shown = path.strip_prefix(folder).unwrap_or(path).display();
@@ -72,7 +72,7 @@ fn own_files(pipeline: &Pipeline, needs: &Needs) -> anyhow::Result<Files> {
     }
     let mut files = Files::new();
     for (path, text) in &pipeline.own_files {
-        if let Some(secret) = secret_in(text) {
+        if let Some(secret) = secret_in(text, &pipeline.definition.public_values) {
             bail!("{path} holds {secret}, {REMEDY}");
         }
         let path = Path::new(path).components().filter(|part| *part != Component::CurDir);
@@ -82,7 +82,7 @@ fn own_files(pipeline: &Pipeline, needs: &Needs) -> anyhow::Result<Files> {
 }
 
 /// The file, or all that is in the folder, as far as it is not packed yet.
-fn named_files(folder: &Path, path: &Path, packed: &Files) -> anyhow::Result<Files> {
+fn named_files(folder: &Path, path: &Path, packed: &Files, public_values: &[String]) -> anyhow::Result<Files> {
     let inside = path.strip_prefix(folder).ok().filter(|it| it.components().all(|part| part != Component::ParentDir));
     let inside = inside.context("it lies outside the pipeline's folder")?;
     let mut names = match path.is_dir() {
@@ -94,7 +94,7 @@ fn named_files(folder: &Path, path: &Path, packed: &Files) -> anyhow::Result<Fil
     let mut files = Files::new();
     for name in names {
         let file = read(&folder.join(&name))?;
-        if let Some(secret) = secret_in(&String::from_utf8_lossy(&file.content)) {
+        if let Some(secret) = secret_in(&String::from_utf8_lossy(&file.content), public_values) {
             bail!("{} holds {secret}, which would show in the Job", name.display());
         }
         files.insert(name, file);
