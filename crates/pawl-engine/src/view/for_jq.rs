@@ -31,7 +31,9 @@ impl ForJq {
             let mut sharing = Sharing::default();
             for held in batch.iter() {
                 items.push(shape.data(held, &mut sharing, masker));
-                if (built + sharing.bytes() + masker.bytes()).saturating_sub(freed) > room {
+                // With `keep`, the known secrets fit in the room that the texts of whole objects would have taken.
+                let secrets = if uses_up { masker.bytes() } else { 0 };
+                if (built + sharing.bytes() + secrets).saturating_sub(freed) > room {
                     return None;
                 }
             }
